@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-base
+	$(BIN)/python examples/demo_table.py build/demo/tumours.csv
+	$(BIN)/ermlab audit build/demo/tumours.csv --target diagnosis \
+		--model sklearn.ensemble:RandomForestClassifier --out build/demo
+
+test: .venv/has-dev
+	$(BIN)/python -m pytest -q -W error
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/histograms.py
+	$(BIN)/python benchmarks/scaling.py
+
+.venv/has-base: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
+.venv/has-dev .venv/has-bench: .venv/has-%: .venv/has-base
+	$(INSTALL) ".[$*]"
+	touch $@

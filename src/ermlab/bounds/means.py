@@ -1,0 +1,114 @@
+"""Confidence bounds on the mean of independent, identically distributed losses in [0, 1]."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaincc
+
+from ermlab.bounds.betting import betting_upper, mixture_upper
+from ermlab.bounds.inversion import bernoulli_kl, least_rejected
+from ermlab.core.arrays import Floats
+from ermlab.core.checks import Seed, as_floats, check_delta, draw_seed
+from ermlab.core.errors import InputError
+
+_ROUND_UP = 1 + 2.0**-44  # Far more than the relative rounding error of a mean or a formula here.
+
+
+def mean_upper(
+    losses: ArrayLike, *, delta: float = 0.05, method: str = "betting", random_state: Seed = None
+) -> float:
+    """Return a number that is at least the true mean, with probability at least 1 − `delta`.
+
+    The losses must be independent draws from one distribution on [0, 1], and `method` and `delta`
+    must be chosen without looking at them. The result lies between their mean and 1.
+
+    Parameters
+    ----------
+    method : str
+        "betting" adapts to the variance and is usually the tightest. "mixture" is a little wider
+        and needs no seed. "binomial" is exact, for a loss that can only ever be 0 or 1.
+        "hoeffding", "kl" and "bernstein" are the classical inequalities.
+    random_state : int or NumPy generator, optional
+        Seeds the shuffle that "betting" starts with. By default it is fresh. Never try several
+        seeds to get a better number.
+    """
+    return _upper(_check_losses(losses, method), delta, method, random_state)
+
+
+def mean_lower(
+    losses: ArrayLike, *, delta: float = 0.05, method: str = "betting", random_state: Seed = None
+) -> float:
+    """Return a number that is at most the true mean, with probability at least 1 − `delta`.
+
+    It is one minus `mean_upper` of 1 − losses. Both hold at once with probability 1 − 2 `delta`.
+    """
+    mirrored = 1 - _check_losses(losses, method)
+    return max(0.0, 1 - _upper(mirrored, delta, method, random_state))
+
+
+def _upper(losses: Floats, delta: float, method: str, random_state: Seed) -> float:
+    delta = check_delta(delta)
+    if method == "betting":
+        losses = np.random.default_rng(draw_seed(random_state)).permutation(losses)
+    return min(1.0, _BOUNDS[method](losses, delta) * _ROUND_UP)
+
+
+def _hoeffding(losses: Floats, delta: float) -> float:
+    """Return mean + √(ln(1/δ) / (2n)). Hoeffding (1963)."""
+    return float(losses.mean()) + math.sqrt(-math.log(delta) / (2 * len(losses)))
+
+
+def _kl(losses: Floats, delta: float) -> float:
+    """Return the largest p with n · kl(mean ‖ p) ≤ ln(1/δ). Hoeffding (1963)."""
+    mean, budget = float(losses.mean()), -math.log(delta) / len(losses)
+    return least_rejected(lambda p: bernoulli_kl(mean, p) > budget, mean)
+
+
+def _bernstein(losses: Floats, delta: float) -> float:
+    """Return mean + √(2V ln(2/δ) / n) + 7 ln(2/δ) / (3(n − 1)), V the unbiased sample variance.
+
+    Maurer and Pontil, "Empirical Bernstein Bounds and Sample Variance Penalization".
+    """
+    n, log_term = len(losses), math.log(2) - math.log(delta)
+    if n == 1:
+        return 1.0
+    spread = math.sqrt(2 * losses.var(ddof=1) * log_term / n)
+    return float(losses.mean()) + spread + 7 * log_term / (3 * (n - 1))
+
+
+def _binomial(losses: Floats, delta: float) -> float:
+    """Return the p at which at most k ones in n have probability δ. Clopper and Pearson (1934)."""
+    n, k = len(losses), int(np.count_nonzero(losses))
+    level = delta * (1 - 2.0**-36)  # Room for the error of `betaincc`.
+    return least_rejected(lambda p: betaincc(k + 1, n - k, p) < level, k / n)
+
+
+_BOUNDS: dict[str, Callable[[Floats, float], float]] = {
+    "betting": betting_upper,
+    "mixture": mixture_upper,
+    "binomial": _binomial,
+    "hoeffding": _hoeffding,
+    "kl": _kl,
+    "bernstein": _bernstein,
+}
+METHODS = tuple(_BOUNDS)
+
+
+def _check_losses(losses: ArrayLike, method: str) -> Floats:
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}; got {method!r}.")
+    values = as_floats(losses, "losses")
+    if values.ndim != 1 or values.size == 0:
+        raise InputError(f"losses must be a flat, non-empty array; got shape {values.shape}.")
+    if values.min() < 0 or values.max() > 1:
+        raise InputError(
+            f"losses must lie in [0, 1]; they run from {values.min()} to {values.max()}. "
+            "Divide them by the largest loss that can occur, or use certify_predictions."
+        )
+    if method == "binomial" and (between := values[(values > 0) & (values < 1)]).size:
+        raise InputError(
+            f'method="binomial" needs losses of 0 or 1; got {between[0]}. Use method="betting".'
+        )
+    return values

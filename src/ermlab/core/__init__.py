@@ -1,0 +1,1 @@
+"""Boxes, domains, losses, input checks and the loops that every model shares."""

@@ -1,0 +1,35 @@
+"""Axis-parallel boxes: a histogram's cells and an interpolator's spikes are both of this kind."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ermlab.core.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """Closed boxes: box i holds the x with ``lower[i] <= x <= upper[i]``. A face may be infinite.
+
+    Among floats nothing else is needed, since x < θ means x ≤ the float before θ.
+    """
+
+    lower: Floats
+    upper: Floats
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    def cast(self, dtype: np.dtype[Any]) -> Self:
+        """Return boxes with faces of `dtype` that hold the same points of that dtype."""
+        return type(self)(
+            _round_towards(np.inf, self.lower, dtype), _round_towards(-np.inf, self.upper, dtype)
+        )
+
+
+def _round_towards(direction: float, values: Floats, dtype: np.dtype[Any]) -> Floats:
+    with np.errstate(over="ignore"):
+        nearest = values.astype(dtype)
+        behind = nearest < values if direction > 0 else nearest > values
+        return np.nextafter(nearest, dtype.type(direction), out=nearest, where=behind)

@@ -1,0 +1,105 @@
+"""What regressors and classifiers share: the path from user input to arrays, and back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ermlab.core.arrays import Array, Floats
+from ermlab.core.checks import as_floats, check_number, check_weights, require_finite
+from ermlab.core.errors import InputError
+from ermlab.core.sample import Sample
+
+# The compiled loops notice NaN and infinity in X themselves, which saves a pass over it.
+_X_RULES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+
+
+class Estimator(BaseEstimator):
+    """A model whose fitted function gives one score per row, or one per row and class."""
+
+    def _sample(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool = True
+    ) -> Sample:
+        """Check the arguments of `fit`, and note the features and classes."""
+        inputs, labels = validate_data(self, X, y, reset=reset, **_X_RULES)
+        weights = check_weights(sample_weight, len(inputs))
+        if weights is not None and not weights.all():
+            require_finite(inputs, "X")  # The loops skip rows of weight zero.
+        encoded, n_outputs = self._encode(labels)
+        return Sample(inputs, encoded, weights, n_outputs)
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return self._evaluate(validate_data(self, X, reset=False, **_X_RULES))
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Leave the estimator as it was if the enclosed fit fails."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _encode(self, y: Array) -> tuple[Array, int]:
+        """Return the labels in the form of `Sample.y`, and the number of outputs."""
+        raise NotImplementedError
+
+    def _fixed_scores(self, label: Any, name: str) -> Floats | None:
+        """Return the scores that stand for the argument `name`, or None if it is "mean"."""
+        raise NotImplementedError
+
+    def _evaluate(self, X: Floats) -> Floats:
+        """Return the fitted function's scores, of shape (rows, outputs)."""
+        raise NotImplementedError
+
+
+class Regressor(RegressorMixin, Estimator):
+    """An estimator of a number."""
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Return the prediction for each row of `X`, in float64."""
+        return self._scores(X)[:, 0]
+
+    def _encode(self, y: Array) -> tuple[Array, int]:
+        return (y if y.dtype in (np.float64, np.float32) else as_floats(y, "y")), 1
+
+    def _fixed_scores(self, label: Any, name: str) -> Floats | None:
+        if isinstance(label, str) and label == "mean":
+            return None
+        return np.array([check_number(label, name, advice='Pass "mean" for the mean label.')])
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """An estimator of class probabilities."""
+
+    classes_: Array
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return the probability of each class in `classes_`, for each row of `X`."""
+        return self._scores(X)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the most likely class for each row of `X`; of tied ones, the first."""
+        winners = self._scores(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def _encode(self, y: Array) -> tuple[Array, int]:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        return codes, len(self.classes_)
+
+    def _fixed_scores(self, label: Any, name: str) -> Floats | None:
+        if isinstance(label, str) and label == "mean":
+            return None
+        if label not in self.classes_.tolist():
+            raise InputError(
+                f'{name} must be "mean" or one of the classes {self.classes_}; got {label!r}.'
+            )
+        return (self.classes_ == label).astype(float)

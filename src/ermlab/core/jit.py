@@ -1,0 +1,44 @@
+"""How loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LOOK_AHEAD = 24  # How many rows ahead a loop should `prefetch`.
+
+
+def jit(function: Function) -> Function:
+    """Compile a loop on first use, cache it on disk, and release the GIL while it runs.
+
+    Threads come from `ermlab.core.blocks` rather than from Numba, whose own thread pools are
+    not all safe to use from several threads or after a fork.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """Paste a helper into the compiled loops that call it: passing arrays to one is slow."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def _prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
+    """In a compiled loop, start to load ``array.flat[index]`` into the cache, and go on."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(hint, [address, word(0), word(3), word(1)])  # Read, keep close, data.
+        return context.get_dummy_value()
+
+    return numba.void(array, index), generate
+
+
+prefetch = intrinsic(_prefetch)

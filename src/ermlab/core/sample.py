@@ -1,0 +1,67 @@
+"""Training rows, and sums of their labels by group."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ermlab.core.arrays import Array, Floats, Ints
+from ermlab.core.jit import LOOK_AHEAD, jit, prefetch
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Inputs with labels and optional weights.
+
+    `y` holds floats for regression. For classification it holds integers below `n_outputs`,
+    each standing for a one-hot vector, so that a mean label is a vector of class frequencies.
+    """
+
+    X: Floats
+    y: Array
+    weights: Floats | None = None
+    n_outputs: int = 1
+
+    @property
+    def has_classes(self) -> bool:
+        return self.y.dtype.kind == "i"
+
+    def block(self, rows: slice) -> Self:
+        """Return some of the rows, less those of weight zero."""
+        X, y = self.X[rows], self.y[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        if weights is not None and not weights.all():
+            kept = weights > 0
+            X, y, weights = X[kept], y[kept], weights[kept]
+        return type(self)(X, y, weights, self.n_outputs)
+
+    def add_to(self, sums: Floats, groups: Ints) -> None:
+        """Add each row's weight to ``sums[group, 0]``, and its weighted label to the rest."""
+        add = _add_classes if self.has_classes else _add_numbers
+        add(sums, groups, self.y, self.weights)
+
+    def squared_errors(self, predictions: Floats) -> Floats:
+        """Return each label's squared distance from its row of `predictions`."""
+        if not self.has_classes:
+            return (predictions[:, 0] - self.y) ** 2
+        errors = predictions.copy()
+        errors[np.arange(len(self.y)), self.y] -= 1
+        return np.einsum("ik,ik->i", errors, errors)
+
+
+@jit
+def _add_numbers(sums: Floats, groups: Ints, y: Floats, weights: Floats | None) -> None:
+    for i in range(groups.size):
+        prefetch(sums, 2 * groups[min(i + LOOK_AHEAD, groups.size - 1)])
+        weight = 1.0 if weights is None else weights[i]
+        group = np.uint32(groups[i])  # Unsigned, which spares the test for a negative index.
+        sums[group, 0] += weight
+        sums[group, 1] += weight * y[i]
+
+
+@jit
+def _add_classes(sums: Floats, groups: Ints, y: Ints, weights: Floats | None) -> None:
+    for i in range(groups.size):
+        weight = 1.0 if weights is None else weights[i]
+        sums[groups[i], 0] += weight
+        sums[groups[i], 1 + y[i]] += weight

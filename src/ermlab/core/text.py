@@ -1,0 +1,47 @@
+"""Numbers and names as people read them."""
+
+import unicodedata
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+
+_DIGITS = 4
+
+
+def number(value: float) -> str:
+    """Return four significant digits."""
+    return _rounded(value, ROUND_HALF_EVEN)
+
+
+def upper_bound(value: float) -> str:
+    """Return four significant digits, rounded up so that a bound stays one."""
+    return _rounded(value, ROUND_CEILING)
+
+
+def lower_bound(value: float) -> str:
+    """Return four significant digits, rounded down so that a bound stays one."""
+    return _rounded(value, ROUND_FLOOR)
+
+
+def confidence(delta: float) -> str:
+    """Return 1 − delta as a percentage, never rounded up."""
+    if delta < 1e-6:
+        return f"1 - {upper_bound(delta)}"
+    percent = Context(prec=6, rounding=ROUND_FLOOR).multiply(1 - Decimal(repr(float(delta))), 100)
+    return f"{percent.normalize():f}%"
+
+
+def count(n: int, noun: str) -> str:
+    """Return "1 row" or "2,000 rows"."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey and an SVG file cannot hold."""
+    return "".join(
+        ascii(letter)[1:-1] if unicodedata.category(letter) in {"Cc", "Cs", "Cn"} else letter
+        for letter in text
+    )
+
+
+def _rounded(value: float, rounding: str) -> str:
+    digits = Context(prec=_DIGITS, rounding=rounding).normalize(Decimal(repr(float(value))))
+    return f"{digits:,f}" if -5 < digits.adjusted() < 7 else f"{digits:e}"

@@ -1,0 +1,114 @@
+"""The occupied cells of a partition: their sums, and the step function that they define."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ermlab.core.arrays import Floats, Ints
+from ermlab.core.blocks import map_blocks
+from ermlab.core.boxes import Boxes
+from ermlab.core.errors import InputError
+from ermlab.core.row_index import RowIndex
+from ermlab.core.sample import Sample
+from ermlab.histograms.partition import Partition
+
+# A dense table takes 4 bytes for every cell, so it is used only if there are few cells a row.
+_ALWAYS_DENSE = 2**12
+_DENSE_CELLS_PER_ROW = 4
+_NEVER_DENSE = 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class StepFunction:
+    """One row of `values` on each cell in `index`, and the last row everywhere else."""
+
+    partition: Partition
+    index: RowIndex
+    values: Floats
+
+    def __call__(self, X: Floats, n_jobs: int | None = None) -> Floats:
+        scores = np.empty((len(X), self.values.shape[1]))
+
+        def fill(rows: slice) -> None:
+            cells = self.index.find(self.partition.locate(X[rows], X))
+            self.values.take(cells, axis=0, out=scores[rows], mode="wrap")
+
+        map_blocks(fill, X.shape, n_jobs)
+        return scores
+
+    def boxes(self) -> Boxes:
+        """Return the cells, in the order of `values`."""
+        return self.partition.boxes(self.index.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class CellSums:
+    """For each cell in `index`, a row of `sums`: the total weight, then the weighted labels."""
+
+    partition: Partition
+    index: RowIndex
+    sums: Floats
+
+    @classmethod
+    def tally(cls, sample: Sample, partition: Partition, n_jobs: int | None) -> Self:
+        """Sort a sample into cells, in one pass. Labels are added in the order of the rows."""
+        n_cells = math.prod(partition.shape)
+        room = min(max(_ALWAYS_DENSE, _DENSE_CELLS_PER_ROW * len(sample.X)), _NEVER_DENSE)
+        index = RowIndex(partition.n_words, universe=n_cells if n_cells <= room else None)
+        most = min(n_cells, len(sample.X))
+        sums: Floats = np.zeros((0, 1 + sample.n_outputs))
+
+        def locate(rows: slice) -> tuple[Sample, Ints]:
+            block = sample.block(rows)
+            return block, partition.locate(block.X, sample.X)
+
+        def add(located: tuple[Sample, Ints]) -> None:
+            nonlocal sums
+            block, keys = located
+            cells = index.insert(keys)
+            if len(index) > len(sums):
+                sums = _extend(sums, min(4 * len(index), most))
+            block.add_to(sums, cells)
+
+        map_blocks(locate, sample.X.shape, n_jobs, add)
+        index.trim()
+        sums.resize((len(index), sums.shape[1]), refcheck=False)
+        return cls(partition, index, sums)
+
+    def __add__(self, other: Self) -> Self:
+        index = copy.deepcopy(self.index)
+        cells = index.insert(other.index.rows)
+        index.trim()
+        sums = _extend(self.sums, len(index))
+        with np.errstate(over="ignore"):  # `means` refuses the result.
+            sums[cells] += other.sums
+        return type(self)(self.partition, index, sums)
+
+    def with_outputs(self, positions: Ints, n_outputs: int) -> Self:
+        """Return the same sums among more classes, where today's take these `positions`."""
+        sums = np.zeros((len(self.sums), 1 + n_outputs))
+        sums[:, np.append(0, 1 + positions)] = self.sums
+        return type(self)(self.partition, self.index, sums)
+
+    def means(self, empty: Floats | None) -> StepFunction:
+        """Return the histogram: mean labels, and on empty cells `empty` or the overall mean."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals = np.array([column.sum() for column in self.sums.T])
+        if not np.isfinite(totals).all():
+            raise InputError(
+                "The weighted labels must have a sum below 1.8e308; theirs overflows. "
+                "Divide y or sample_weight by a large number."
+            )
+        values = np.empty((len(self.sums) + 1, len(totals) - 1))
+        np.divide(self.sums[:, 1:], self.sums[:, :1], out=values[:-1])
+        values[-1] = totals[1:] / totals[0] if empty is None else empty
+        return StepFunction(self.partition, self.index, values)
+
+
+def _extend(sums: Floats, n_rows: int) -> Floats:
+    longer = np.zeros((n_rows, sums.shape[1]))
+    longer[: len(sums)] = sums
+    return longer

@@ -1,0 +1,164 @@
+"""The three ways to set a histogram's width: a number, a smoothness, or leave-one-out."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ermlab.core.arrays import Floats
+from ermlab.core.blocks import map_blocks
+from ermlab.core.checks import check_number
+from ermlab.core.domain import Domain
+from ermlab.core.errors import InputError
+from ermlab.core.sample import Sample
+from ermlab.histograms.cells import CellSums
+from ermlab.histograms.partition import LEAST_WIDTH, Partition
+
+_GROWTH = 1.2  # From one candidate's number of cells per feature to the next one's.
+_FINEST = 2**30
+_PATIENCE = 16  # How many times the best candidate's occupied cells the search goes on to.
+_TIE = 1e-9  # A finer grid must win by more than rounding error.
+
+
+def is_auto(width: Any) -> bool:
+    return isinstance(width, str) and width == "auto"
+
+
+def resolve_width(
+    width: Any,
+    smoothness: Any,
+    sample: Sample,
+    domain: Domain,
+    *,
+    offset: Floats | None,
+    empty: Floats | None,
+    n_jobs: int | None,
+) -> float:
+    """Return the width that an estimator's `width` and `smoothness` ask for."""
+    if not is_auto(width):
+        if smoothness is not None:
+            raise InputError(
+                f"smoothness sets the width, so give only one of them; got width={width!r} and "
+                f"smoothness={smoothness!r}."
+            )
+        advice = 'Pass 2/k for k cells per feature, or "auto".'
+        return check_number(width, "width", LEAST_WIDTH, advice=advice)
+    if smoothness is None:
+        return _search(sample, domain, offset, empty, n_jobs)
+    advice = "It is a Hölder exponent: pass 1 for a Lipschitz or smoother function."
+    alpha = check_number(smoothness, "smoothness", 0, 1, ends="(]", advice=advice)
+    return rate_optimal_width(_count(sample)[0], sample.X.shape[1], alpha)
+
+
+def rate_optimal_width(n: float, n_features: int, smoothness: float) -> float:
+    """Return (ln n / n)^(1/(2α + d)), or the whole domain's width for a single row.
+
+    For an α-Hölder regression function, the excess risk is then O((ln n / n)^(2α/(2α + d))).
+    Mücke and Steinwart, Theorem 2.12.
+    """
+    if n < 2:
+        return 2.0
+    return max((math.log(n) / n) ** (1 / (2 * smoothness + n_features)), LEAST_WIDTH)
+
+
+@dataclass
+class LeaveOneOut:
+    """The mean squared error (for classes, the Brier score) of predicting each row without it."""
+
+    risk: float = 0.0
+    lone_risk: float = 0.0  # The part of it from rows that are alone in their cells.
+
+
+def leave_one_out(
+    sample: Sample, cells: CellSums, empty: Floats | None, n_jobs: int | None
+) -> LeaveOneOut:
+    """Return the exact leave-one-out risk of a histogram on its own sample.
+
+    Taking weight u out of a cell of weight W scales the row's residual by W / (W − u). A row that
+    is alone in its cell gets `empty`, or else the mean of all other rows by the same formula.
+    """
+    means = cells.means(empty).values
+    total = cells.sums[:, 0].sum()
+    unit = _count(sample)[1]
+    result = LeaveOneOut()
+
+    def score(rows: slice) -> tuple[float, float]:
+        block = sample.block(rows)
+        weights = np.ones(len(block.y)) if block.weights is None else block.weights
+        removed = weights if unit is None else unit
+        found = cells.index.find(cells.partition.locate(block.X, sample.X))
+        pool = cells.sums[found, 0]
+        lone = pool - removed <= _TIE * pool
+        found[lone], pool[lone] = -1, total
+        growth = pool / np.maximum(pool - removed, _TIE * pool)
+        if empty is not None:
+            growth[lone] = 1
+        losses = weights / total * growth**2 * block.squared_errors(means.take(found, axis=0))
+        return losses.sum(), losses[lone].sum()
+
+    def add(risks: tuple[float, float]) -> None:
+        result.risk += risks[0]
+        result.lone_risk += risks[1]
+
+    map_blocks(score, sample.X.shape, n_jobs, add)
+    return result
+
+
+def _search(
+    sample: Sample, domain: Domain, offset: Floats | None, empty: Floats | None, n_jobs: int | None
+) -> float:
+    """Return the width 2/k of least leave-one-out risk, going from coarse to fine."""
+    sample, empty = _normalized(sample, empty)
+    root_n = math.sqrt(_count(sample)[0])
+    best_width, best_risk, best_cells = 2.0, math.inf, 1
+    n_cells, most_cells = 0, None
+    for width in _candidates():
+        cells = CellSums.tally(sample, Partition(domain, width, offset), n_jobs)
+        score = leave_one_out(sample, cells, empty, n_jobs)
+        stalled, n_cells = len(cells.index) == n_cells, len(cells.index)
+        if score.risk < best_risk * (1 - _TIE):
+            best_width, best_risk, best_cells = width, score.risk, n_cells
+        if stalled and most_cells is None:  # Discrete features, or a far outlier?
+            finest = Partition(domain, 2 / _FINEST, offset)
+            most_cells = len(CellSums.tally(sample, finest, n_jobs).index)
+        if (
+            score.lone_risk >= best_risk  # Finer cells leave these rows alone, too.
+            or n_cells == most_cells
+            or n_cells >= _PATIENCE * max(best_cells, root_n)
+        ):
+            break
+    return best_width
+
+
+def _candidates() -> Iterator[float]:
+    k = 1
+    while k <= _FINEST:
+        yield 2 / k
+        k = max(k + 1, round(k * _GROWTH))
+
+
+def _normalized(sample: Sample, empty: Floats | None) -> tuple[Sample, Floats | None]:
+    """Scale labels by a power of two, so that their squares neither overflow nor vanish."""
+    if sample.has_classes:
+        return sample, empty
+    largest = max(-sample.y.min(), sample.y.max(), 0 if empty is None else abs(empty[0]))
+    exponent = -math.frexp(largest)[1]
+    scaled = replace(sample, y=np.ldexp(sample.y, exponent, dtype=np.float64))
+    return scaled, None if empty is None else np.ldexp(empty, exponent)
+
+
+def _count(sample: Sample) -> tuple[float, float | None]:
+    """Return the number of observations, and the weight of one (None: each row's own weight).
+
+    Whole-number weights count repeats of a row, as everywhere in scikit-learn, in units of
+    their greatest common divisor. With any other weights a row is one observation.
+    """
+    weights = sample.weights
+    if weights is None:
+        return len(sample.y), None
+    if weights.max() > 2**53 or (weights % 1).any():
+        return float(np.count_nonzero(weights)), None
+    unit = float(np.gcd.reduce(weights.astype(np.int64)))
+    return float(weights.sum()) / unit, unit

@@ -1,0 +1,5 @@
+"""Spikes that make a predictor interpolate (Mücke and Steinwart, section 2.2)."""
+
+from ermlab.interpolation.inflated import InflatedHistogramClassifier, InflatedHistogramRegressor
+
+__all__ = ["InflatedHistogramClassifier", "InflatedHistogramRegressor"]

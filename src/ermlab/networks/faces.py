@@ -1,0 +1,93 @@
+"""Faces of boxes as first-layer ReLU units: 0 on the inner side, at least 1 on the outer side."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ermlab.core.arrays import Floats
+
+LOWER, UPPER = -1, 1  # A face's side, as the direction that leads out of the box.
+
+_RAMP_FLOATS = 8  # The least length of a ramp, and of the plateau beside it, in floats.
+
+
+class Units(NamedTuple):
+    """The units ``gain * relu(weight * x + bias)``; `gain` goes into the second layer."""
+
+    weight: Floats
+    bias: Floats
+    gain: Floats
+
+
+@dataclass(frozen=True)
+class FaceRule:
+    """How the faces along one feature are drawn, in the caller's units.
+
+    `floor` is the least length of a step. Faces are sloped if `ramp` is positive; every training
+    input is then at least `radius` away from every face.
+    """
+
+    floor: float
+    ramp: float = 0.0
+    radius: float = 0.0
+
+    def units(self, faces: Floats, side: int) -> tuple[Units, int]:
+        """Return the units of finite faces, and how many of them could not be sloped as asked."""
+        units = _steps(faces, side, self.floor)
+        if self.ramp == 0:
+            return units, 0
+        info = np.finfo(faces.dtype)
+        positions = faces.astype(np.float64)
+        spacing = np.maximum(float(info.eps) * (np.abs(positions) + self.radius), info.tiny)
+        ramps = np.minimum(self.ramp, self.radius - _RAMP_FLOATS * spacing)
+        sloped = ramps >= _RAMP_FLOATS * spacing
+        units.weight[sloped] = side / ramps[sloped]
+        units.bias[sloped] = 1 - units.weight[sloped] * positions[sloped]
+        units.gain[sloped] = 1
+        return units, int(np.count_nonzero(~sloped))
+
+
+def step_floor(magnitude: float, inputs: Floats) -> float:
+    """Return the least length of a step along a feature with these training `inputs`.
+
+    Floats crowd together near zero, and a step between two of them there would make activations
+    overflow. So no step is shorter than 2⁻⁸⁰ of the feature's magnitude (2⁻⁶⁴⁰ in float64),
+    unless a training input is so close to zero that it needs one.
+    """
+    info = np.finfo(inputs.dtype)
+    floor = np.ldexp(1.0, np.frexp(magnitude)[1] - 1 - _steepest(inputs.dtype))
+    nearest = np.abs(inputs).min(where=inputs != 0, initial=info.max)
+    needed = nearest - np.nextafter(nearest, 0)
+    return max(min(float(floor), float(needed)), float(info.smallest_subnormal))
+
+
+def _steepest(dtype: np.dtype[Any]) -> int:
+    """Return the largest exponent of a first-layer weight."""
+    return int(np.finfo(dtype).maxexp) * 5 // 8
+
+
+def _steps(faces: Floats, side: int, floor: float) -> Units:
+    """Return units that go from 0 to 1 between each face and the next float outside it.
+
+    The gap ε between them is a power of two, so in relu(±(x − face) / ε) both terms are exact.
+    """
+    dtype = faces.dtype
+    beyond = np.nextafter(faces, dtype.type(side * np.inf))
+    below = np.minimum(faces, beyond).astype(np.float64)
+    gaps = np.abs(beyond - faces).astype(np.float64)
+
+    # Widen a short step to two neighbouring multiples of the floor. Every multiple stays on its
+    # side, zero among them, and the two boxes that meet at a face get complementary slopes.
+    short = gaps < floor
+    below[short] = below[short] // floor * floor
+    gaps[short] = floor
+    edges = below + gaps if side == LOWER else below
+
+    exponents = 1 - np.frexp(gaps)[1]
+    first = np.minimum(exponents, _steepest(dtype))
+    return Units(
+        weight=np.ldexp(dtype.type(side), first),
+        bias=np.ldexp(-side * edges, first).astype(dtype),
+        gain=np.ldexp(dtype.type(1), exponents - first),
+    )

@@ -1,0 +1,118 @@
+"""A sparse ReLU network with two hidden layers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ermlab.core.arrays import Array, Floats
+from ermlab.core.checks import as_floats
+from ermlab.core.errors import InputError
+from ermlab.networks import output_grid
+from ermlab.networks.layers import Layer
+
+_MOST_ACTIVATIONS = 2**21  # Held at a time by a forward pass, unless one row has more.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReluNetwork:
+    """The function x ↦ W₃ relu(W₂ relu(W₁ x + b₁) + b₂) + b₃, as made by `to_network`.
+
+    Attributes
+    ----------
+    layers : three (weight, bias) pairs
+        Each weight is a SciPy CSR array of shape (out, in). Inputs are in raw feature units.
+    resolution : float
+        The step of the grid on which the output weights lie, a power of two.
+    n_collisions : int
+        How many distinct training inputs were lost because they round to the same point of
+        `dtype` as another. The network returns the mean of all labels at such a point.
+    classes : array or None
+        For a classifier, the class of each output.
+    feature_names : tuple of str or None
+        The columns of the data frame that the source was fitted on.
+    """
+
+    layers: tuple[Layer, Layer, Layer]
+    resolution: float
+    n_collisions: int = 0
+    classes: Array | None = None
+    feature_names: tuple[str, ...] | None = None
+
+    def __repr__(self) -> str:
+        return (
+            f"ReluNetwork(n_features={self.n_features}, hidden_widths={self.hidden_widths}, "
+            f"n_parameters={self.n_parameters}, dtype={self.dtype}, "
+            f"resolution={self.resolution:.3g})"
+        )
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of all weights and of all arithmetic."""
+        return self.layers[-1][1].dtype
+
+    @property
+    def n_features(self) -> int:
+        return self.layers[0][0].shape[1]
+
+    @property
+    def hidden_widths(self) -> tuple[int, int]:
+        """The number of units in the first and in the second hidden layer."""
+        return len(self.layers[0][1]), len(self.layers[1][1])
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of stored weights and biases."""
+        return sum(weight.nnz + len(bias) for weight, bias in self.layers)
+
+    @property
+    def n_dense_parameters(self) -> int:
+        """The number of weights and biases of the same network with fully connected layers."""
+        return sum(len(bias) * (weight.shape[1] + 1) for weight, bias in self.layers)
+
+    def snap(self, y: ArrayLike) -> Floats:
+        """Return labels rounded to the output grid, in the network's dtype."""
+        return output_grid.snap(as_floats(y, "y"), self.resolution).astype(self.dtype)
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Round `X` to the network's dtype and pass it through `layers`, a few rows at a time.
+
+        Returns one number per row or, for a classifier, one score per row and class.
+        """
+        inputs = self._check(X)
+        outputs = np.empty((len(inputs), len(self.layers[-1][1])), self.dtype)
+        step = max(1, _MOST_ACTIVATIONS // max(*self.hidden_widths, self.n_features))
+        for start in range(0, len(inputs), step):
+            rows = slice(start, start + step)
+            outputs[rows] = self._forward(inputs[rows].T).T
+        return outputs[:, 0] if self.classes is None else outputs
+
+    def predict_classes(self, X: ArrayLike) -> Array:
+        """Return the class with the highest score for each row of `X`."""
+        if self.classes is None:
+            raise InputError("predict_classes needs the network of a classifier; use predict.")
+        return self.classes[self.predict(X).argmax(axis=1)]
+
+    def _forward(self, columns: Floats) -> Floats:
+        for depth, (weight, bias) in enumerate(self.layers):
+            columns = weight @ columns
+            columns += bias[:, None]
+            if depth < 2:
+                np.maximum(columns, 0, out=columns)
+        return columns
+
+    def _check(self, X: ArrayLike) -> Floats:
+        names = tuple(getattr(X, "columns", ()))
+        named = bool(names) and all(isinstance(name, str) for name in names)
+        if named and self.feature_names not in (None, names):
+            raise InputError(
+                f"X must have the columns {self.feature_names}, in that order; got {names}."
+            )
+        inputs = as_floats(X, "X", self.dtype)
+        if inputs.ndim != 2 or inputs.shape[1] != self.n_features:
+            raise InputError(
+                f"X must have shape (rows, {self.n_features}); got {inputs.shape}. "
+                "For a single row, pass [row]."
+            )
+        return inputs
