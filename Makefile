@@ -5,8 +5,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 .PHONY: demo test lint bench
 
 demo: .venv/has-base
-	$(BIN)/python examples/demo_table.py build/demo/tumours.csv
-	$(BIN)/ermlab audit build/demo/tumours.csv --target diagnosis \
+	$(BIN)/python examples/demo_table.py build/demo/iris.csv
+	$(BIN)/ermlab audit build/demo/iris.csv --target species \
 		--model sklearn.ensemble:RandomForestClassifier --out build/demo
 
 test: .venv/has-dev

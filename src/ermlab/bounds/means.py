@@ -14,6 +14,7 @@ from ermlab.core.checks import Seed, as_floats, check_delta, draw_seed
 from ermlab.core.errors import InputError
 
 _ROUND_UP = 1 + 2.0**-44  # Far more than the relative rounding error of a mean or a formula here.
+_MIRROR_ERROR = 2.0**-50  # More than two subtractions from 1 and two scalings can add.
 
 
 def mean_upper(
@@ -45,7 +46,7 @@ def mean_lower(
     It is one minus `mean_upper` of 1 − losses. Both hold at once with probability 1 − 2 `delta`.
     """
     mirrored = 1 - _check_losses(losses, method)
-    return max(0.0, 1 - _upper(mirrored, delta, method, random_state))
+    return max(0.0, 1 - _upper(mirrored, delta, method, random_state) - _MIRROR_ERROR)
 
 
 def _upper(losses: Floats, delta: float, method: str, random_state: Seed) -> float:

@@ -6,19 +6,19 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 _DIGITS = 4
 
 
-def number(value: float) -> str:
+def number(value: float, *, percent: bool = False) -> str:
     """Return four significant digits."""
-    return _rounded(value, ROUND_HALF_EVEN)
+    return _rounded(value, ROUND_HALF_EVEN, percent)
 
 
-def upper_bound(value: float) -> str:
+def upper_bound(value: float, *, percent: bool = False) -> str:
     """Return four significant digits, rounded up so that a bound stays one."""
-    return _rounded(value, ROUND_CEILING)
+    return _rounded(value, ROUND_CEILING, percent)
 
 
-def lower_bound(value: float) -> str:
+def lower_bound(value: float, *, percent: bool = False) -> str:
     """Return four significant digits, rounded down so that a bound stays one."""
-    return _rounded(value, ROUND_FLOOR)
+    return _rounded(value, ROUND_FLOOR, percent)
 
 
 def confidence(delta: float) -> str:
@@ -42,6 +42,8 @@ def printable(text: str) -> str:
     )
 
 
-def _rounded(value: float, rounding: str) -> str:
+def _rounded(value: float, rounding: str, percent: bool) -> str:
     digits = Context(prec=_DIGITS, rounding=rounding).normalize(Decimal(repr(float(value))))
-    return f"{digits:,f}" if -5 < digits.adjusted() < 7 else f"{digits:e}"
+    if percent:
+        return f"{digits.scaleb(2).normalize():f}%"
+    return f"{digits:,f}" if -5 < digits.adjusted() < 12 else f"{digits:e}"

@@ -136,7 +136,9 @@ def _snap(column: Floats, levels: Floats, radius: float) -> Floats:
 
 
 @jit
-def _exact_means(groups: Ints, y: Floats, repeats: Ints | None, means: Floats, counts: Ints) -> None:
+def _exact_means(
+    groups: Ints, y: Floats, repeats: Ints | None, means: Floats, counts: Ints
+) -> None:
     """Average the rows of `y` by group. Labels that all agree are kept bit for bit."""
     summed = np.zeros(means.shape, np.bool_)  # Until two labels differ, `means` holds the first.
     for i in range(groups.size):

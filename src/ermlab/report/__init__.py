@@ -1,0 +1,1 @@
+"""Pages and terminal output from result objects. Nothing is computed here."""

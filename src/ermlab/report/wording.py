@@ -1,0 +1,114 @@
+"""An audit's findings in plain words, for the page and the terminal alike."""
+
+from dataclasses import dataclass
+
+from ermlab.core import text
+from ermlab.studies.audit.result import Audit, ModelScore
+
+TITLES = {
+    "user": "your model",
+    "good": "good twin",
+    "bad": "bad twin",
+    "histogram": "histogram",
+    "constant": "constant",
+}
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A model's numbers in one unit, as text. The bounds are rounded outward."""
+
+    train: str
+    test: str
+    clipped_test: str
+    lower: str
+    upper: str
+
+
+def as_loss(score: ModelScore) -> Figures:
+    """Return the mean squared errors, or the error rates in percent."""
+    values = score.train_loss, score.test_loss, score.clipped_test_loss
+    return _figures(*values, score.lower, score.upper, percent=score.rmse is None)
+
+
+def in_plain_units(score: ModelScore) -> Figures:
+    """Return the errors in the target's own units (RMSE), or the error rates in percent."""
+    return as_loss(score) if score.rmse is None else _figures(**score.rmse, percent=False)
+
+
+def _figures(
+    train: float, test: float, clipped_test: float, lower: float, upper: float, *, percent: bool
+) -> Figures:
+    return Figures(
+        *(text.number(value, percent=percent) for value in (train, test, clipped_test)),
+        text.lower_bound(lower, percent=percent),
+        text.upper_bound(upper, percent=percent),
+    )
+
+
+def findings(audit: Audit) -> list[str]:
+    """Return a paragraph on the user's model, if there is one, and one on the twins."""
+    measure = "error rate" if audit.data.task == "classification" else "error (RMSE)"
+    paragraphs = [_on_twins(audit, measure)]
+    if "user" in audit.models:
+        paragraphs.insert(0, _on_user_model(audit, measure))
+    return paragraphs
+
+
+def guarantee(audit: Audit) -> str:
+    """Return the sentence that says how sure the intervals are."""
+    sentence = (
+        f"All {len(audit.models)} intervals hold together with probability at least "
+        f"{text.confidence(audit.delta)}, if the held-out rows are independent draws from the "
+        "data that the models will meet."
+    )
+    if audit.data.y_range is None:
+        return sentence
+    clipped = "predictions" if audit.data.y_range_declared else "labels and predictions"
+    low, high = audit.data.y_range
+    return f"{sentence} They are for {clipped} clipped to [{low}, {high}]."
+
+
+def _on_user_model(audit: Audit, measure: str) -> str:
+    user, constant = audit.models["user"], audit.models["constant"]
+    shown = in_plain_units(user)
+    if user.beats(constant):
+        verdict = "It is certified to beat a constant prediction, so it has learned something."
+    elif constant.beats(user):
+        verdict = "It is certified to be worse than a constant prediction."
+    else:
+        verdict = "These rows do not certify that it beats a constant prediction."
+    return (
+        f"Your model, {user.description}, has an {measure} of {shown.train} on its training rows "
+        f"and {shown.test} on held-out rows. Its true {measure} lies between {shown.lower} and "
+        f"{shown.upper}. {verdict}"
+    )
+
+
+def _on_twins(audit: Audit, measure: str) -> str:
+    good, bad = audit.models["good"], audit.models["bad"]
+    good_shown, bad_shown = in_plain_units(good), in_plain_units(bad)
+    if good.train_loss == 0:
+        opening = "Two ReLU networks, the twins, have the same training error: zero."
+    else:
+        opening = (
+            f"Two ReLU networks, the twins, have the same training {measure}, {good_shown.train}. "
+            "No model can do better, since some rows have equal inputs and different labels."
+        )
+    if good.beats(bad):
+        return (
+            f"{opening} Yet the good twin's true {measure} is at most {good_shown.upper}, and the "
+            f"bad twin's is at least {bad_shown.lower}. A fit to the training rows cannot tell "
+            "you whether a model generalizes."
+        )
+    if 2 * audit.data.repeated_inputs > audit.data.test_rows:
+        why = "Most held-out inputs repeat training inputs, and on those the twins agree."
+    elif not good.beats(audit.models["constant"]):
+        why = "The rows are too few, or a histogram learns too little from them."
+    else:
+        why = "More held-out rows would narrow the intervals."
+    return (
+        f"{opening} On held-out rows the good twin's {measure} is {good_shown.test} and the bad "
+        f"twin's {bad_shown.test}, but the intervals do not certify that the good one is better. "
+        + why
+    )

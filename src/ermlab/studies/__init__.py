@@ -1,0 +1,1 @@
+"""Whole investigations, each from input to a result object."""

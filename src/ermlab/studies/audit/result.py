@@ -1,0 +1,98 @@
+"""What an audit found. Its fields are the keys of report.json; docs/audit.md explains them."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from ermlab.plotting.twins_view import TwinsView
+
+Task = Literal["regression", "classification"]
+
+SCHEMA_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSummary:
+    """Which rows and columns were used, and how."""
+
+    table: str
+    test_table: str | None
+    target: str
+    task: Task
+    task_reason: str
+    classes: list[Any] | None
+    rows: int
+    train_rows: int
+    test_rows: int
+    rows_without_target: int
+    repeated_rows: int
+    repeated_inputs: int
+    features: list[str]
+    columns: dict[str, str]
+    left_out: dict[str, str]
+    inputs: list[str]
+    y_range: tuple[float, float] | None
+    y_range_declared: bool
+    clipped_rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelScore:
+    """One model's losses, and the interval for its true clipped loss."""
+
+    description: str
+    train_loss: float
+    test_loss: float
+    clipped_test_loss: float
+    clipped_predictions: int
+    lower: float
+    upper: float
+    method: str
+    rmse: dict[str, float] | None
+
+    def beats(self, other: "ModelScore") -> bool:
+        """Return whether this model's true loss is certified to be below the other's."""
+        return self.upper < other.lower
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkCheck:
+    """The size of a twin's network, and how a real forward pass compared with the twin."""
+
+    dtype: str
+    hidden_widths: tuple[int, int]
+    parameters: int
+    dense_parameters: int
+    resolution: float
+    train_rows_checked: int
+    train_rows_exact: int
+    test_rows_checked: int
+    test_rows_matching: int
+
+    @property
+    def passed(self) -> bool:
+        exact = self.train_rows_exact == self.train_rows_checked
+        return exact and self.test_rows_matching == self.test_rows_checked
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """The result of `audit`. All its intervals hold at once with probability 1 − `delta`."""
+
+    version: str
+    seed: int
+    delta: float
+    delta_per_side: float
+    loss: str
+    max_loss: float
+    data: DataSummary
+    models: dict[str, ModelScore]
+    networks: dict[str, NetworkCheck]
+    assumptions: list[str]
+    notes: list[str]
+    view: TwinsView
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything but the picture, as values that JSON can hold."""
+        fields = asdict(self)
+        del fields["view"]
+        return {"schema_version": SCHEMA_VERSION, **fields}
