@@ -18,8 +18,9 @@ _RESCALE = 2.0**500  # Wealth is a product, whose logarithm is taken only when i
 def betting_upper(losses: Floats, delta: float) -> float:
     """Return the least p with max_t Π_{i≤t} (1 + λ_i (p − z_i)) ≥ 1/δ.
 
-    The stake λ_i = min(1, √(2 ln(1/δ) / (n v))) uses the variance v of the earlier losses only.
-    The losses must be in random order. Waudby-Smith and Ramdas, "Estimating means of bounded
+    The stake λ_i = √(2 ln(1/δ) / (n v)) uses the variance v of the earlier losses only, which must
+    be in random order. It is capped at the larger of 1 and 0.75 / (1 − p). Capped or not, each
+    factor is positive and increases in p. Waudby-Smith and Ramdas, "Estimating means of bounded
     random variables by betting".
     """
     stakes = _stakes(losses, -math.log(delta))
@@ -54,7 +55,7 @@ def _stakes(losses: Floats, log_inverse_delta: float) -> Floats:
     stakes = np.empty(losses.size)
     total, squares = 0.5, 0.25
     for i in range(losses.size):
-        stakes[i] = min(1.0, math.sqrt(2 * log_inverse_delta * (i + 1) / (losses.size * squares)))
+        stakes[i] = math.sqrt(2 * log_inverse_delta * (i + 1) / (losses.size * squares))
         total += losses[i]
         squares += (losses[i] - total / (i + 2)) ** 2
     return stakes
@@ -64,9 +65,9 @@ def _stakes(losses: Floats, log_inverse_delta: float) -> Floats:
 def _reaches(losses: Floats, stakes: Floats, p: float, goal: float) -> bool:
     """Return whether the logarithm of the wealth is ever at least `goal`."""
     wealth, target = 1.0, math.exp(goal)
+    cap = max(1.0, 0.75 / (1 - p))
     for i in range(losses.size):
-        # Two non-negative terms, so a factor near zero is not lost to cancellation.
-        wealth *= (1 - stakes[i] * losses[i]) + stakes[i] * p
+        wealth *= 1 + min(stakes[i], cap) * (p - losses[i])
         if wealth >= target:
             return True
         if not 1 / _RESCALE < wealth < _RESCALE:

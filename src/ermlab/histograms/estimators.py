@@ -120,7 +120,7 @@ class Histogram(Estimator):
         batch._declare(classes)
         with self._all_or_nothing():
             if first:
-                vars(self).update(vars(batch))
+                self.__dict__.update(vars(batch))
                 self._store(batch.cells_)
             else:
                 self._absorb(batch)

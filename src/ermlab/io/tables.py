@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -116,10 +117,12 @@ def read_table(path: Path) -> Table:
 
 
 def _read_text(path: Path) -> Table:
-    options: dict[str, bool] = {"has_header": False, "infer_schema": False, "glob": False}
-    first_line = pl.read_csv(path, separator="\x1f", quote_char=None, n_rows=1, **options)
-    separator = max(",;\t|", key=(first_line.item(0, 0) or "").count)
-    grid = pl.read_csv(path, separator=separator, **options)
+    read = partial(pl.read_csv, path, has_header=False, infer_schema=False, glob=False)
+    lines = read(separator="\x1f", quote_char=None, n_rows=100, truncate_ragged_lines=True)
+    n_blank, header = next(
+        ((i, line) for i, (line, *_) in enumerate(lines.rows()) if line), (0, "")
+    )
+    grid = read(separator=max(",;\t|", key=header.count), skip_lines=n_blank)
 
     filled = grid.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     rows = filled.arg_true().to_numpy()
@@ -131,4 +134,4 @@ def _read_text(path: Path) -> Table:
     columns = list(zip(names, grid[rows[1:]].iter_columns(), strict=True))
     n_unnamed = sum(not name and cells.is_not_null().any() for name, cells in columns)
     named = pl.DataFrame({name: cells for name, cells in columns if name})
-    return Table(path, named, rows[1:] + 1, n_unnamed)
+    return Table(path, named, rows[1:] + 1 + n_blank, n_unnamed)

@@ -40,7 +40,9 @@ def _figures(
     train: float, test: float, clipped_test: float, lower: float, upper: float, *, percent: bool
 ) -> Figures:
     return Figures(
-        *(text.number(value, percent=percent) for value in (train, test, clipped_test)),
+        text.number(train, percent=percent),
+        text.number(test, percent=percent),
+        text.number(clipped_test, percent=percent),
         text.lower_bound(lower, percent=percent),
         text.upper_bound(upper, percent=percent),
     )

@@ -173,9 +173,13 @@ def _notes(data: DataSummary) -> list[str]:
         )
     if data.repeated_inputs:
         notes.append(
-            f"The inputs of a training row recur in {data.repeated_inputs:,} of {held_out}, in "
-            f"{data.repeated_rows:,} with its label too. Both twins answer those from memory. If "
-            "they are copies and not chance repeats, the intervals are too optimistic."
+            f"In {data.repeated_inputs:,} of {held_out} the inputs repeat those of a training "
+            "row, and both twins answer from memory."
+        )
+    if data.repeated_rows:
+        notes[-1] += (
+            f" In {data.repeated_rows:,} the label repeats too. Copies of rows, unlike chance "
+            "repeats, make the intervals too optimistic."
         )
     if data.rows_without_target:
         rows = text.count(data.rows_without_target, "row")

@@ -1,0 +1,139 @@
+"""Fit times of histograms beside other libraries' binned means, with the answers compared."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import boost_histogram
+import fast_histogram
+import numpy as np
+import polars as pl
+from harness import best_times, peak_bytes, print_setup, print_table
+from scipy.stats import binned_statistic_dd
+
+from ermlab import HistogramRegressor, InflatedHistogramRegressor
+
+# Features and cells per feature: a coarse grid, and the rate-optimal one for n = 10⁷ and α = 1.
+GRIDS = [(2, 16), (2, 56), (4, 8), (4, 18), (8, 4), (8, 8)]
+THREADS = os.cpu_count() or 1
+
+FIRST_FIT = """
+import time, numpy as np
+from ermlab import {kind} as Model
+X = np.random.default_rng(0).random((1000, 2))
+start = time.perf_counter()
+Model(width=0.1, domain=(0, 1)).fit(X, X[:, 0].copy())
+print(time.perf_counter() - start)
+"""
+
+
+class Problem:
+    """Uniform rows. Each peer gets them in the layout it likes best, prepared off the clock."""
+
+    def __init__(self, n: int, d: int, k: int) -> None:
+        rng = np.random.default_rng(0)
+        self.d, self.k = d, k
+        self.X, self.y = rng.random((n, d)), rng.random(n)
+        self.columns = [np.ascontiguousarray(column) for column in self.X.T]
+        self.frame = pl.DataFrame({"y": self.y, **{f"x{j}": c for j, c in enumerate(self.columns)}})
+        self.options = {"width": 2 / k, "domain": (0, 1), "n_jobs": -1}
+
+    def ermlab(self) -> HistogramRegressor:
+        return HistogramRegressor(**self.options).fit(self.X, self.y)
+
+    def inflated(self, radius: float) -> InflatedHistogramRegressor:
+        return InflatedHistogramRegressor(**self.options, spike_radius=radius).fit(self.X, self.y)
+
+    def boost(self, threads: int | None) -> np.ndarray:
+        axis = boost_histogram.axis.Regular(self.k, 0, 1, underflow=False, overflow=False)
+        means = boost_histogram.Histogram(*[axis] * self.d, storage=boost_histogram.storage.Mean())
+        return means.fill(*self.columns, sample=self.y, threads=threads).values()
+
+    def fast(self) -> np.ndarray:
+        if self.d == 2:
+            count = partial(fast_histogram.histogram2d, *self.columns)
+        else:
+            count = partial(fast_histogram.histogramdd, self.columns)
+        count = partial(count, bins=self.k, range=[(0, 1)] * self.d)
+        return count(weights=self.y) / np.maximum(count(), 1)
+
+    def polars(self) -> pl.DataFrame:
+        digits = [(pl.col(f"x{j}") * self.k).cast(pl.Int32) for j in range(self.d)]
+        cell = sum(digit * self.k**power for power, digit in enumerate(reversed(digits)))
+        return self.frame.lazy().group_by(cell=cell).agg(pl.col("y").mean()).collect()
+
+    def scipy(self) -> np.ndarray:
+        return binned_statistic_dd(self.X, self.y, bins=self.k, range=[(0, 1)] * self.d).statistic
+
+    def stream(self) -> None:
+        """Read X and y once, on all cores."""
+        parts = [*np.array_split(self.X.ravel(), THREADS), *np.array_split(self.y, THREADS)]
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(np.max, parts))
+
+    def compare_answers(self) -> None:
+        rows = self.X[:100_000]
+        cells = np.ravel_multi_index((rows * self.k).astype(int).T, [self.k] * self.d)
+        groups, from_polars = self.polars(), np.zeros(self.k**self.d)
+        from_polars[groups["cell"]] = groups["y"]
+        ours = self.ermlab().predict(rows)
+        for means in (self.boost(None), self.fast(), self.scipy(), from_polars):
+            np.testing.assert_allclose(ours, means.ravel()[cells], rtol=1e-9)
+        for radius in (0, 0.1):
+            np.testing.assert_array_equal(self.inflated(radius).predict(rows), self.y[:100_000])
+
+
+def measure(n: int, d: int, k: int) -> tuple[dict[str, object], dict[str, object]]:
+    """Return a row on the plain histogram, and one on the inflated histogram."""
+    problem = Problem(n, d, k)
+    problem.compare_answers()
+    inflated: dict[str, Callable[[], object]] = {
+        "radius 0": partial(problem.inflated, 0),
+        "radius > 0": partial(problem.inflated, 0.1),
+    }
+    peers = {
+        "boost-histogram": partial(problem.boost, None),
+        "threaded boost": partial(problem.boost, THREADS),
+        "fast-histogram": problem.fast,
+        "polars": problem.polars,
+        "scipy": problem.scipy,
+    }
+    times = best_times({"ours": problem.ermlab, "read": problem.stream, **peers, **inflated})
+    times["boost-histogram"] = min(times["boost-histogram"], times.pop("threaded boost"))
+
+    plain: dict[str, object] = {"d": d, "k": k, "fit": f"{times['ours']:.3f} s"}
+    plain |= {name: f"{times[name] / times['ours']:.1f}×" for name in peers if name in times}
+    plain["streaming reads"] = f"{times['ours'] / times['read']:.1f}"
+    spiked: dict[str, object] = {"d": d, "k": k}
+    for name, fit in inflated.items():
+        spiked[name] = f"{times[name]:.2f} s"
+        spiked[f"scipy ({name})"] = f"{times['scipy'] / times[name]:.1f}×"
+        spiked[f"memory ({name})"] = (
+            f"{peak_bytes(fit) / (problem.X.nbytes + problem.y.nbytes):.2f}"
+        )
+    return plain, spiked
+
+
+def compilation(kind: str) -> dict[str, object]:
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-c", FIRST_FIT.format(kind=kind)]
+        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+        cold, warm = (float(subprocess.check_output(command, env=environment)) for _ in range(2))
+    return {"estimator": kind, "first ever": f"{cold:.1f} s", "from the cache": f"{warm:.1f} s"}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10**7)
+    n_rows = parser.parse_args().rows
+    print_setup("scipy", "boost-histogram", "fast-histogram", "polars")
+    plain_rows, inflated_rows = zip(*(measure(n_rows, d, k) for d, k in GRIDS), strict=True)
+    print_table("HistogramRegressor.fit, and each peer's time as a multiple of it", plain_rows)
+    print_table("InflatedHistogramRegressor.fit; memory as a multiple of X and y", inflated_rows)
+    kinds = ["HistogramRegressor", "InflatedHistogramRegressor"]
+    print_table("Compilation: a first fit of 1,000 rows in a new process", map(compilation, kinds))

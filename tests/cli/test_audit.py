@@ -1,0 +1,203 @@
+import base64
+import html
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import beta
+from typer.testing import CliRunner
+
+from ermlab.cli import app
+
+MODELS = """
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+instance = Ridge()
+fitted = Ridge().fit([[0], [1]], [0, 1])
+half_frozen = make_pipeline(FrozenEstimator(StandardScaler().fit([[0], [1]])), Ridge())
+
+class Huge:
+    def fit(self, X, y):
+        X[:] = y[:] = 0
+    def predict(self, X):
+        return [1000.0] * len(X)
+
+class Broken(Huge):
+    def predict(self, X):
+        return [float("nan")] * len(X)
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.delitem(sys.modules, "my_models", raising=False)
+    Path("my_models.py").write_text(MODELS)
+    x, colour = rng.uniform(-1, 1, 1000), rng.choice(["red", "blue"], 1000)
+    other = np.where(rng.random(1000) < 0.05, np.nan, rng.random(1000))
+    y = 8 * x + (colour == "red") + rng.uniform(-1, 1, 1000)
+    frame = pl.DataFrame({"x": x, "other": other, "colour": colour, "y": y}).sort("y")
+    frame.write_csv("data.csv")
+    frame.with_columns(y=pl.when(pl.col("y") > 0).then(7).otherwise(3)).write_parquet("two.parquet")
+
+
+def run(arguments):
+    return CliRunner().invoke(app, ["audit", *shlex.split(arguments)], catch_exceptions=False)
+
+
+def report(arguments):
+    result = run(f"{arguments} --out out")
+    assert result.exit_code == 0, result.output
+    return json.loads(Path("out/report.json").read_text())
+
+
+def page():
+    return Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_regression():
+    found = report("data.csv --target y --seed 1")
+    assert (found["schema_version"], found["seed"], found["delta"]) == (1, 1, 0.05)
+    assert found["delta_per_side"] == 0.05 / 8
+    data, models = found["data"], found["models"]
+    assert (data["rows"], data["test_rows"], data["task"]) == (1000, 200, "regression")
+    assert data["features"] == ["x", "other", "colour"]
+    assert models["good"]["train_loss"] == models["bad"]["train_loss"] == 0
+    assert models["good"]["upper"] < models["constant"]["lower"]
+    assert models["constant"]["upper"] < models["bad"]["lower"]
+    assert models["constant"]["lower"] < 64 / 3 + 1 / 4 + 1 / 3 < models["constant"]["upper"]
+    for score in models.values():
+        assert score["lower"] <= score["clipped_test_loss"] <= score["upper"]
+        assert score["rmse"]["upper"] == pytest.approx(score["upper"] ** 0.5)
+    for net in found["networks"].values():
+        assert (net["train_rows_exact"], net["test_rows_matching"]) == (256, 200)
+        assert net["dtype"] == "float32"
+    assert "the same training error: zero. Yet" in page()
+    assert not re.search(r'(src|href)="(?!data:)|<script', page())
+
+
+def test_classification_intervals_hold_jointly():
+    found = report("two.parquet --target y --delta 0.1 --model sklearn.tree:DecisionTreeClassifier")
+    assert (found["data"]["task"], found["data"]["classes"]) == ("classification", [3, 7])
+    assert found["delta_per_side"] == 0.01
+    errors = round(200 * found["models"]["user"]["test_loss"])
+    assert found["models"]["user"]["upper"] == pytest.approx(
+        beta.isf(0.01, errors + 1, 200 - errors)
+    )
+    assert page().index("Your model, DecisionTreeClassifier") < page().index("Two ReLU networks")
+    assert "certified to beat a constant" in page()
+    assert report("two.parquet --target y --task regression")["data"]["task"] == "regression"
+
+
+@pytest.mark.parametrize(
+    ("labels", "task"),
+    [
+        (["a", "b", "c"], "classification"),
+        ([0, 1, 2], "classification"),
+        ([0.5, 2.5], "classification"),
+        ([True, False], "classification"),
+        ([3, 4, 5, 6], "regression"),
+        ([0, 1, 50], "regression"),
+    ],
+)
+def test_the_task_follows_the_target(labels, task):
+    pl.DataFrame({"x": range(60), "y": labels * (60 // len(labels))}).write_csv("t.csv")
+    assert report("t.csv --target y --seed 0")["data"]["task"] == task
+
+
+def test_the_printed_command_reproduces_a_fresh_seed():
+    arguments = "data.csv --target y --y-range -10 10 --drop other"
+    arguments += " --model sklearn.tree:ExtraTreeRegressor"
+    first, first_page = report(arguments), page()
+    assert report(arguments)["seed"] != first["seed"]
+    assert run(first["command"].removeprefix("ermlab audit")).exit_code == 0
+    assert page() == first_page
+    assert html.escape(first["command"]) in first_page
+
+
+def test_only_the_training_rows_set_ranges_and_preprocessing():
+    Path("train.csv").write_text("x,c,y\n" + "".join(f"{i},a,{i}\n" for i in range(11)) + ",a,5\n")
+    Path("test.csv").write_text("y,x,c,more\n105,500,1,0\n3,3,a,0\n0,4,a,0\n5,,2,0\n,1,a,0\n")
+    found = report("train.csv --target y --test test.csv --model my_models:Huge")
+    data, constant, user = found["data"], found["models"]["constant"], found["models"]["user"]
+    assert data["y_range"] == [0, 10]
+    assert data["inputs"] == ["x", "x is missing", "c = a"]
+    assert "median 5" in data["columns"]["x"]
+    assert (data["rows"], data["rows_without_target"], data["clipped_rows"]) == (16, 1, 1)
+    assert (data["repeated_inputs"], data["repeated_rows"]) == (2, 1)
+    assert constant["test_loss"] == (100**2 + 4 + 25) / 4
+    assert constant["clipped_test_loss"] == (25 + 4 + 25) / 4
+    assert (user["clipped_test_loss"], user["clipped_predictions"]) == ((49 + 100 + 25) / 4, 4)
+    assert "labels and predictions clipped to [0.0, 10.0]" in page()
+    assert "do not certify" in page()
+
+
+def test_inputs_that_float32_would_merge_get_float64_networks(rng):
+    pl.DataFrame({"time": 1.7e12 + np.arange(50), "y": rng.random(50)}).write_csv("t.csv")
+    found = report("t.csv --target y")
+    assert found["models"]["bad"]["train_loss"] == 0
+    assert found["networks"]["bad"]["dtype"] == "float64"
+    assert found["networks"]["bad"]["train_rows_exact"] == 40
+
+
+def test_names_stay_text(rng):
+    name, target = "<b>$x_$ 長さ\x1b", "[red]<script>"
+    pl.DataFrame({name: rng.random(30), target: ["<i>", "$a^$"] * 15}).write_csv("t.csv")
+    result = run(f"t.csv --target '{target}' --out out")
+    assert target in result.stdout
+    assert not re.search("<(b|i|script)>", page())
+    svg = base64.b64decode(re.search('base64,([^"]+)', page())[1])
+    assert "<b>$x_$ 長さ\\x1b" in "".join(ElementTree.fromstring(svg).itertext())
+
+
+def test_an_estimator_instance_is_accepted():
+    assert report("data.csv --target y --model my_models:instance")["models"]["user"]["upper"] < 15
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("nothing.csv --target y", "nothing.csv does not exist"),
+        (". --target y", "is a folder"),
+        ("data.csv --target colur", "Did you mean 'colour'"),
+        ("few.csv --target y", "Too few rows.* has 3"),
+        ("flat.csv --target y", "target must vary"),
+        ("flat.csv --target x --drop y", "usable column"),
+        ("data.csv --target y --test few.csv", "few.csv has no column 'other'"),
+        ("data.csv --target y --test ./data.csv", "is the training table"),
+        ("data.csv --target y --y-range 0 1", "must lie in y_range"),
+        ("data.csv --target y --y-range 9 1", "low < high"),
+        ("data.csv --target colour --y-range 0 1", "is for regression"),
+        ("data.csv --target colour --task regression", "holds text"),
+        ("data.csv --target y --task classification", "at most 100 classes"),
+        ("data.csv --target y --delta 5", "delta must lie"),
+        ("data.csv --target y --seed -1", "seed must be"),
+        ("data.csv --target y --model Ridge", "package.module:name"),
+        ("data.csv --target y --model nowhere:make", "No module named 'nowhere'"),
+        ("data.csv --target y --model builtins:dict", "fit and predict"),
+        ("data.csv --target y --model my_models:fitted", "already fitted.*ermlab.certify"),
+        ("data.csv --target y --model my_models:half_frozen", "already fitted"),
+        ("data.csv --target y --model my_models:Broken", "Broken.predict.*NaN"),
+        ("data.csv --target colour --model my_models:instance", "set --task"),
+        ("data.csv --target y --out data.csv/out", "data.csv is a file"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_earlier_output_whole(arguments, message):
+    Path("few.csv").write_text("x,y\n1,2\n3,4\n5,6\n")
+    Path("flat.csv").write_text("x,y\n" + "".join(f"{i},1\n" for i in range(20)))
+    Path("out").mkdir()
+    Path("out/report.json").write_text("earlier")
+    result = run(f"--out out {arguments}")
+    assert result.exit_code == 2
+    assert re.search(message, result.stderr)
+    assert [path.read_text() for path in Path("out").iterdir()] == ["earlier"]

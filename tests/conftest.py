@@ -1,0 +1,38 @@
+import matplotlib
+import numpy as np
+import pytest
+
+matplotlib.use("agg")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def _neighbours(value, dtype, n):
+    values = [dtype(value)]
+    while len(values) < n:
+        values.append(np.nextafter(values[-1], dtype(np.inf)))
+    return np.array(values)[:, None]
+
+
+AWKWARD_INPUTS = {
+    "uniform": lambda rng: rng.uniform(-1, 1, (120, 3)),
+    "float32": lambda rng: rng.normal(size=(120, 2)).astype(np.float32),
+    "one row": lambda rng: np.array([[3.0, -2.0]]),
+    "constant feature": lambda rng: np.column_stack([rng.random(40), np.full(40, 7.0)]),
+    "zero feature": lambda rng: np.column_stack([rng.random(40), np.zeros(40)]),
+    "lattice around zero": lambda rng: np.indices((5, 5, 3)).reshape(3, -1).T - 2,
+    "two decimals": lambda rng: np.unique(rng.random((150, 2)).round(2), axis=0),
+    "mixed units": lambda rng: rng.random((80, 3)) * [1e-12, 1, 1e12] + [0, 1000, -5e11],
+    "float32 neighbours": lambda rng: _neighbours(1 - 2**-22, np.float32, 9),
+    "around zero": lambda rng: np.array([[-1], [-1e-45], [0], [1e-45], [1e-30], [1]], np.float32),
+    "wide": lambda rng: rng.random((30, 70)),
+}
+
+
+@pytest.fixture(params=AWKWARD_INPUTS)
+def distinct_inputs(request, rng):
+    """Rows that differ from each other, in float32 too."""
+    return AWKWARD_INPUTS[request.param](rng)

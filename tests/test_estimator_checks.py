@@ -1,0 +1,31 @@
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from ermlab import (
+    HistogramClassifier,
+    HistogramRegressor,
+    InflatedHistogramClassifier,
+    InflatedHistogramRegressor,
+)
+
+
+@parametrize_with_checks(
+    [
+        HistogramRegressor(),
+        HistogramClassifier(),
+        HistogramRegressor(width=0.2, domain=(-4, 4)),
+        HistogramClassifier(width=0.2, domain=(-4, 4)),
+        InflatedHistogramRegressor(),
+        InflatedHistogramClassifier(),
+        InflatedHistogramRegressor(fidelity=-1, spike_radius=0.01),
+        InflatedHistogramClassifier(fidelity=-1, spike_radius=0.01),
+    ]
+)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_only_the_bad_twin_claims_a_poor_score():
+    assert get_tags(InflatedHistogramRegressor(fidelity=-1)).regressor_tags.poor_score
+    assert get_tags(InflatedHistogramClassifier(fidelity=-1)).classifier_tags.poor_score
+    assert not get_tags(InflatedHistogramRegressor()).regressor_tags.poor_score
