@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 
 
-def best_times(calls: Mapping[str, Callable[[], object]], budget: float = 6) -> dict[str, float]:
-    """Return each call's least time. They take turns, for at least 2 rounds and `budget` seconds."""
+def best_times(calls: Mapping[str, Callable[[], object]], budget: float = 3) -> dict[str, float]:
+    """Return the least times. Calls take turns, 2 to 15 times, for `budget` seconds each."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for turn in range(15):
         for name, call in calls.items():

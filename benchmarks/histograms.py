@@ -49,10 +49,10 @@ class Problem:
     def inflated(self, radius: float) -> InflatedHistogramRegressor:
         return InflatedHistogramRegressor(**self.options, spike_radius=radius).fit(self.X, self.y)
 
-    def boost(self, threads: int | None) -> np.ndarray:
+    def boost(self) -> np.ndarray:
         axis = boost_histogram.axis.Regular(self.k, 0, 1, underflow=False, overflow=False)
         means = boost_histogram.Histogram(*[axis] * self.d, storage=boost_histogram.storage.Mean())
-        return means.fill(*self.columns, sample=self.y, threads=threads).values()
+        return means.fill(*self.columns, sample=self.y).values()
 
     def fast(self) -> np.ndarray:
         if self.d == 2:
@@ -82,7 +82,7 @@ class Problem:
         groups, from_polars = self.polars(), np.zeros(self.k**self.d)
         from_polars[groups["cell"]] = groups["y"]
         ours = self.ermlab().predict(rows)
-        for means in (self.boost(None), self.fast(), self.scipy(), from_polars):
+        for means in (self.boost(), self.fast(), self.scipy(), from_polars):
             np.testing.assert_allclose(ours, means.ravel()[cells], rtol=1e-9)
         for radius in (0, 0.1):
             np.testing.assert_array_equal(self.inflated(radius).predict(rows), self.y[:100_000])
@@ -97,17 +97,15 @@ def measure(n: int, d: int, k: int) -> tuple[dict[str, object], dict[str, object
         "radius > 0": partial(problem.inflated, 0.1),
     }
     peers = {
-        "boost-histogram": partial(problem.boost, None),
-        "threaded boost": partial(problem.boost, THREADS),
+        "boost-histogram": problem.boost,
         "fast-histogram": problem.fast,
         "polars": problem.polars,
         "scipy": problem.scipy,
     }
     times = best_times({"ours": problem.ermlab, "read": problem.stream, **peers, **inflated})
-    times["boost-histogram"] = min(times["boost-histogram"], times.pop("threaded boost"))
 
     plain: dict[str, object] = {"d": d, "k": k, "fit": f"{times['ours']:.3f} s"}
-    plain |= {name: f"{times[name] / times['ours']:.1f}×" for name in peers if name in times}
+    plain |= {name: f"{times[name] / times['ours']:.1f}×" for name in peers}
     plain["streaming reads"] = f"{times['ours'] / times['read']:.1f}"
     spiked: dict[str, object] = {"d": d, "k": k}
     for name, fit in inflated.items():

@@ -85,5 +85,5 @@ def test_unreadable_files(tmp_path, content, name, message):
 def test_finding_a_column(tmp_path):
     table = read(tmp_path, CLEAN)
     assert table.find("Colour") == "colour"
-    with pytest.raises(InputError, match="no column 'color'.*Did you mean 'colour'"):
+    with pytest.raises(InputError, match=r"no column 'color'.*Did you mean 'colour'"):
         table.find("color")
