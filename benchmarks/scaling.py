@@ -29,8 +29,12 @@ def tasks(n: int, d: int, k: int) -> dict[str, Callable[[], object]]:
 
 
 def growth(d: int, k: int) -> dict[str, object]:
-    small, large = (best_times(tasks(n, d, k)) for n in (10**6, 10**7))
-    return {"d": d, "k": k} | {name: f"{large[name] / small[name]:.1f}×" for name in small}
+    small, large = tasks(10**6, d, k), tasks(10**7, d, k)
+    row: dict[str, object] = {"d": d, "k": k}
+    for name in small:
+        times = best_times({"small": small[name], "large": large[name]}, budget=8)
+        row[name] = f"{times['large'] / times['small']:.1f}×"
+    return row
 
 
 if __name__ == "__main__":

@@ -163,6 +163,14 @@ def test_bad_options(options, message):
         HistogramRegressor(**options).fit([[0, 1], [1, 0]], [0, 1])
 
 
+@pytest.mark.parametrize("options", [{}, FIXED, {"smoothness": 1}])
+@pytest.mark.parametrize("weights", [None, [1, 0, 1]])
+def test_a_label_that_is_no_number_is_named(options, weights):
+    for label, word in [(np.nan, "NaN"), (np.inf, "infinity"), (None, "NaN")]:
+        with pytest.raises(ValueError, match=word):
+            HistogramRegressor(**options).fit([[0], [1], [1]], [0, label, 1], weights)
+
+
 def test_bad_weights_and_overflow():
     with pytest.raises(InputError, match="not be negative"):
         HistogramRegressor().fit([[0], [1]], [0, 1], [1, -1])

@@ -9,7 +9,7 @@ from joblib import effective_n_jobs
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_ROWS = 2**17
+_MOST_ROWS = 2**18
 _MOST_VALUES = 2**20
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,7 +16,7 @@ from ermlab.core.checks import as_floats, check_number, check_weights, require_f
 from ermlab.core.errors import InputError
 from ermlab.core.sample import Sample
 
-# The compiled loops notice NaN and infinity in X themselves, which saves a pass over it.
+# The compiled loops notice NaN and infinity in X and y themselves, which saves a pass.
 _X_RULES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
@@ -26,11 +27,13 @@ class Estimator(BaseEstimator):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool = True
     ) -> Sample:
         """Check the arguments of `fit`, and note the features and classes."""
-        inputs, labels = validate_data(self, X, y, reset=reset, **_X_RULES)
+        with config_context(assume_finite=isinstance(self, Regressor)):
+            inputs, labels = validate_data(self, X, y, reset=reset, **_X_RULES)
         weights = check_weights(sample_weight, len(inputs))
-        if weights is not None and not weights.all():
-            require_finite(inputs, "X")  # The loops skip rows of weight zero.
         encoded, n_outputs = self._encode(labels)
+        if weights is not None and not weights.all():  # The loops skip rows of weight zero.
+            require_finite(inputs, "X")
+            require_finite(encoded, "y")
         return Sample(inputs, encoded, weights, n_outputs)
 
     def _scores(self, X: ArrayLike) -> Floats:

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LOOK_AHEAD = 24  # How many rows ahead a loop should `prefetch`.
+CACHED_BYTES = 2**18  # A table this small stays in the cache without that.
 
 
 def jit(function: Function) -> Function:

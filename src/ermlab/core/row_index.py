@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.errors import InputError
-from ermlab.core.jit import LOOK_AHEAD, inline, jit, prefetch
+from ermlab.core.jit import CACHED_BYTES, LOOK_AHEAD, inline, jit, prefetch
 
 MOST_ROWS = 2**30
 _SLOTS_PER_ROW = 1.4
@@ -96,14 +96,17 @@ def word_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 @jit
 def _insert_dense(new: Ints, rows: Ints, slots: Ints, size: int, numbers: Ints) -> int:
-    for i in range(len(new)):
-        prefetch(slots, new[min(i + LOOK_AHEAD, len(new) - 1), 0])
-        slot = np.uint64(new[i, 0])
-        if slots[slot] == 0:
-            rows[size, 0] = new[i, 0]
+    keys = new.ravel()
+    prefetched = keys.size - LOOK_AHEAD if slots.nbytes > CACHED_BYTES else 0
+    for i in range(keys.size):
+        if i < prefetched:
+            prefetch(slots, keys[np.uint64(i + LOOK_AHEAD)])
+        number = slots[np.uint64(keys[i])]
+        if number == 0:
+            rows[size, 0] = keys[i]
             size += 1
-            slots[slot] = size
-        numbers[i] = slots[slot] - 1
+            number = slots[keys[i]] = size
+        numbers[i] = number - 1
     return size
 
 

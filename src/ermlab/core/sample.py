@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.jit import LOOK_AHEAD, jit, prefetch
+from ermlab.core.jit import CACHED_BYTES, LOOK_AHEAD, jit, prefetch
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,16 @@ class Sample:
 
 @jit
 def _add_numbers(sums: Floats, groups: Ints, y: Floats, weights: Floats | None) -> None:
+    pairs = sums.reshape(sums.size)
+    prefetched = groups.size - LOOK_AHEAD if sums.nbytes > CACHED_BYTES else 0
     for i in range(groups.size):
-        prefetch(sums, 2 * groups[min(i + LOOK_AHEAD, groups.size - 1)])
+        if i < prefetched:
+            prefetch(pairs, 2 * groups[np.uint64(i + LOOK_AHEAD)])
         weight = 1.0 if weights is None else weights[i]
-        group = np.uint32(groups[i])  # Unsigned, which spares the test for a negative index.
-        sums[group, 0] += weight
-        sums[group, 1] += weight * y[i]
+        weighted = weight * y[i]
+        # Unsigned indices spare the test for a negative one.
+        pairs[np.uint64(2 * groups[i])] += weight
+        pairs[np.uint64(2 * groups[i] + 1)] += weighted
 
 
 @jit

@@ -10,6 +10,7 @@ import numpy as np
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.blocks import map_blocks
 from ermlab.core.boxes import Boxes
+from ermlab.core.checks import require_finite
 from ermlab.core.errors import InputError
 from ermlab.core.row_index import RowIndex
 from ermlab.core.sample import Sample
@@ -19,6 +20,7 @@ from ermlab.histograms.partition import Partition
 _ALWAYS_DENSE = 2**12
 _DENSE_CELLS_PER_ROW = 4
 _NEVER_DENSE = 2**26
+_SMALL_TABLE = 2**15  # Up to this many sums, a table for each block costs next to nothing.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,28 +56,15 @@ class CellSums:
 
     @classmethod
     def tally(cls, sample: Sample, partition: Partition, n_jobs: int | None) -> Self:
-        """Sort a sample into cells, in one pass. Labels are added in the order of the rows."""
+        """Sort a sample into cells, in one pass."""
         n_cells = math.prod(partition.shape)
         room = min(max(_ALWAYS_DENSE, _DENSE_CELLS_PER_ROW * len(sample.X)), _NEVER_DENSE)
         index = RowIndex(partition.n_words, universe=n_cells if n_cells <= room else None)
-        most = min(n_cells, len(sample.X))
-        sums: Floats = np.zeros((0, 1 + sample.n_outputs))
-
-        def locate(rows: slice) -> tuple[Sample, Ints]:
-            block = sample.block(rows)
-            return block, partition.locate(block.X, sample.X)
-
-        def add(located: tuple[Sample, Ints]) -> None:
-            nonlocal sums
-            block, keys = located
-            cells = index.insert(keys)
-            if len(index) > len(sums):
-                sums = _extend(sums, min(4 * len(index), most))
-            block.add_to(sums, cells)
-
-        map_blocks(locate, sample.X.shape, n_jobs, add)
+        small = n_cells * (1 + sample.n_outputs) <= min(_SMALL_TABLE, len(sample.X))
+        sums = (_sum_small if small else _sum_large)(sample, partition, index, n_jobs)
         index.trim()
-        sums.resize((len(index), sums.shape[1]), refcheck=False)
+        if not np.isfinite(sums).all():
+            require_finite(sample.y, "y")
         return cls(partition, index, sums)
 
     def __add__(self, other: Self) -> Self:
@@ -106,6 +95,47 @@ class CellSums:
         np.divide(self.sums[:, 1:], self.sums[:, :1], out=values[:-1])
         values[-1] = totals[1:] / totals[0] if empty is None else empty
         return StepFunction(self.partition, self.index, values)
+
+
+def _sum_small(sample: Sample, partition: Partition, index: RowIndex, n_jobs: int | None) -> Floats:
+    """Fill `index` and return its sums. Each block is summed by itself, over all cells."""
+    total = np.zeros((math.prod(partition.shape), 1 + sample.n_outputs))
+
+    def sum_block(rows: slice) -> Floats:
+        block, sums = sample.block(rows), np.zeros(total.shape)
+        block.add_to(sums, partition.locate(block.X, sample.X).ravel())
+        return sums
+
+    def add(sums: Floats) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):  # Such sums are refused later.
+            np.add(total, sums, out=total)
+
+    map_blocks(sum_block, sample.X.shape, n_jobs, add)
+    occupied = np.flatnonzero(total[:, 0])
+    index.insert(occupied[:, None].astype(np.int64))
+    return total[occupied]
+
+
+def _sum_large(sample: Sample, partition: Partition, index: RowIndex, n_jobs: int | None) -> Floats:
+    """Fill `index` and return its sums. Blocks are located in parallel, and summed in turn."""
+    most = min(math.prod(partition.shape), len(sample.X))
+    sums: Floats = np.zeros((0, 1 + sample.n_outputs))
+
+    def locate(rows: slice) -> tuple[Sample, Ints]:
+        block = sample.block(rows)
+        return block, partition.locate(block.X, sample.X)
+
+    def add(located: tuple[Sample, Ints]) -> None:
+        nonlocal sums
+        block, keys = located
+        cells = index.insert(keys)
+        if len(index) > len(sums):
+            sums = _extend(sums, min(4 * len(index), most))
+        block.add_to(sums, cells)
+
+    map_blocks(locate, sample.X.shape, n_jobs, add)
+    sums.resize((len(index), sums.shape[1]), refcheck=False)
+    return sums
 
 
 def _extend(sums: Floats, n_rows: int) -> Floats:

@@ -14,7 +14,7 @@ from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.boxes import Boxes
 from ermlab.core.checks import require_finite
 from ermlab.core.domain import Domain
-from ermlab.core.jit import jit
+from ermlab.core.jit import jit, prefetch
 
 LEAST_WIDTH = 1e-12
 
@@ -159,7 +159,10 @@ def _locate(X: Floats, axes: Array, keys: Ints) -> bool:
             intercept = axis.lead - axis.start * slope
             top, sure, stride = axis.n_cells - 0.5, 0.5 - axis.doubt, float(axis.stride)
             for i in range(len(tile)):
-                column[i] = tile[i, j]
+                column[i] = tile[i, np.uint64(j)]
+            if X.strides[0] > X.strides[1]:  # Meanwhile, fetch a share of the next tile.
+                for i in range(0, _TILE, 8):
+                    prefetch(X, (first + _TILE) * X.shape[1] + j * _TILE + i)
             n_doubtful, n_finite = 0, 0
             for i in range(len(tile)):  # No branches here, so that it compiles to vector code.
                 position = column[i] * scale * slope + intercept

@@ -8,6 +8,7 @@ import numpy as np
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.blocks import map_blocks
 from ermlab.core.boxes import Boxes
+from ermlab.core.checks import require_finite
 from ermlab.core.errors import InputError
 from ermlab.core.jit import jit
 from ermlab.core.row_index import RowIndex, as_words, word_type
@@ -42,6 +43,7 @@ class Spikes:
             values = np.empty((len(index), 1))
             _exact_means(groups, sample.y[:, None], None, values, counts)
             if not np.isfinite([values.min(), values.max()]).all():
+                require_finite(sample.y, "y")
                 raise InputError(
                     "The labels at one input must have a sum below 1.8e308; theirs overflows. "
                     "Divide y by a large number."
