@@ -46,4 +46,4 @@ def _rounded(value: float, rounding: str, percent: bool) -> str:
     digits = Context(prec=_DIGITS, rounding=rounding).normalize(Decimal(repr(float(value))))
     if percent:
         return f"{digits.scaleb(2).normalize():f}%"
-    return f"{digits:,f}" if -5 < digits.adjusted() < 12 else f"{digits:e}"
+    return f"{digits:,f}" if -5 < digits.adjusted() < 9 else f"{digits:e}"
