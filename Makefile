@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench peers
 
 demo: .venv/has-base
 	$(BIN)/python examples/demo_table.py build/demo/iris.csv
@@ -18,15 +18,19 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+peers: .venv/has-peers
+
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/histograms.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/networks.py
+	$(if $(DATA),$(BIN)/python benchmarks/accuracy.py $(DATA))
 
 .venv/has-base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) .
 	touch $@
 
-.venv/has-dev .venv/has-bench: .venv/has-%: .venv/has-base
+.venv/has-dev .venv/has-bench .venv/has-peers: .venv/has-%: .venv/has-base
 	$(INSTALL) ".[$*]"
 	touch $@

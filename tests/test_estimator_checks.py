@@ -1,11 +1,16 @@
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ermlab import (
     HistogramClassifier,
+    HistogramEnsembleRegressor,
     HistogramRegressor,
     InflatedHistogramClassifier,
     InflatedHistogramRegressor,
+    InterpolatingClassifier,
+    InterpolatingRegressor,
 )
 
 
@@ -19,6 +24,13 @@ from ermlab import (
         InflatedHistogramClassifier(),
         InflatedHistogramRegressor(fidelity=-1, spike_radius=0.01),
         InflatedHistogramClassifier(fidelity=-1, spike_radius=0.01),
+        HistogramEnsembleRegressor(n_estimators=8),
+        InterpolatingRegressor(Ridge()),
+        InterpolatingClassifier(LogisticRegression(max_iter=1000)),
+        InterpolatingRegressor(
+            DecisionTreeRegressor(random_state=0), fidelity=-1, spike_radius=0.01
+        ),
+        InterpolatingClassifier(RidgeClassifier(), fidelity=-1, spike_radius=0.01),
     ]
 )
 def test_scikit_learn_conventions(estimator, check):

@@ -3,23 +3,31 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from ermlab.core.version import __version__ as __version__
 
 # Names are imported on first use, so that the command line starts without the heavy libraries.
 _HOMES = {
     "Capped": "core.losses",
     "Certificate": "certificates",
     "HistogramClassifier": "histograms",
+    "HistogramEnsembleRegressor": "histograms",
     "HistogramRegressor": "histograms",
     "InflatedHistogramClassifier": "interpolation",
     "InflatedHistogramRegressor": "interpolation",
     "InputError": "core.errors",
+    "InterpolatingClassifier": "interpolation",
+    "InterpolatingRegressor": "interpolation",
     "Loss": "core.losses",
+    "OffGridWarning": "networks",
     "ReluNetwork": "networks",
     "Tolerance": "core.losses",
+    "box_network": "networks",
     "certify": "certificates",
     "certify_predictions": "certificates",
+    "load": "io.model_files",
+    "load_schema": "io.model_files",
     "plot_twins": "plotting",
+    "save": "io.model_files",
     "to_network": "networks",
 }
 
@@ -33,10 +41,18 @@ if TYPE_CHECKING:
     from ermlab.core.losses import Loss as Loss
     from ermlab.core.losses import Tolerance as Tolerance
     from ermlab.histograms import HistogramClassifier as HistogramClassifier
+    from ermlab.histograms import HistogramEnsembleRegressor as HistogramEnsembleRegressor
     from ermlab.histograms import HistogramRegressor as HistogramRegressor
     from ermlab.interpolation import InflatedHistogramClassifier as InflatedHistogramClassifier
     from ermlab.interpolation import InflatedHistogramRegressor as InflatedHistogramRegressor
+    from ermlab.interpolation import InterpolatingClassifier as InterpolatingClassifier
+    from ermlab.interpolation import InterpolatingRegressor as InterpolatingRegressor
+    from ermlab.io.model_files import load as load
+    from ermlab.io.model_files import load_schema as load_schema
+    from ermlab.io.model_files import save as save
+    from ermlab.networks import OffGridWarning as OffGridWarning
     from ermlab.networks import ReluNetwork as ReluNetwork
+    from ermlab.networks import box_network as box_network
     from ermlab.networks import to_network as to_network
     from ermlab.plotting import plot_twins as plot_twins
 else:

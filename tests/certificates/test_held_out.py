@@ -148,6 +148,7 @@ def test_certify_takes_anything_with_predict():
         ([0, 1], [0.5, 1.5], {"loss": "brier"}, r"probabilities in \[0, 1\]"),
         ([0], [[0.2, 0.2]], {"loss": "brier"}, "sums to 0.4"),
         (["a", "b"], THREE, {"loss": "brier"}, "Pass classes="),
+        ([1, 2], THREE, {"loss": "brier"}, "Pass classes="),
         ([7], [0.5], {"loss": "brier", "classes": [0, 1]}, "got 7"),
         ([0, 1], [0, 1], {"loss": "brier", "method": "binomial"}, "by its definition"),
         ([0], [3], {"loss": Loss(lambda y, p: p - y, 2)}, "upper=2"),

@@ -17,6 +17,7 @@ from ermlab.cli import app
 
 MODELS = """
 from sklearn.frozen import FrozenEstimator
+from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -30,6 +31,16 @@ class Huge:
         X[:] = y[:] = 0
     def predict(self, X):
         return [1000.0] * len(X)
+
+process = make_pipeline(StandardScaler(), GaussianProcessRegressor(alpha=1))
+
+class Plain:
+    def __init__(self):
+        self.lambda_ = 8
+    def fit(self, X, y):
+        pass
+    def predict(self, X):
+        return self.lambda_ * X[:, 0]
 
 class Broken(Huge):
     def predict(self, X):
@@ -68,7 +79,7 @@ def page():
 def test_regression():
     found = report("data.csv --target y --seed 1")
     assert (found["schema_version"], found["seed"], found["delta"]) == (1, 1, 0.05)
-    assert found["delta_per_side"] == 0.05 / 8
+    assert found["delta_per_side"] == 0.05 / 12
     data, models = found["data"], found["models"]
     assert (data["rows"], data["test_rows"], data["task"]) == (1000, 200, "regression")
     assert data["features"] == ["x", "other", "colour"]
@@ -82,14 +93,19 @@ def test_regression():
     for net in found["networks"].values():
         assert (net["train_rows_exact"], net["test_rows_matching"]) == (256, 200)
         assert net["dtype"] == "float32"
+    assert models["good_boosted"]["train_loss"] == models["bad_boosted"]["train_loss"] == 0
+    assert models["good_boosted"]["upper"] < models["bad_boosted"]["lower"]
+    assert list(found["networks"]) == ["good", "bad", "good_boosted", "bad_boosted"]
     assert "the same training error: zero. Yet" in page()
     assert not re.search(r'(src|href)="(?!data:)|<script', page())
 
 
 def test_classification_intervals_hold_jointly():
-    found = report("two.parquet --target y --delta 0.1 --model sklearn.tree:DecisionTreeClassifier")
+    found = report(
+        "two.parquet --target y --delta 0.14 --model sklearn.tree:DecisionTreeClassifier"
+    )
     assert (found["data"]["task"], found["data"]["classes"]) == ("classification", [3, 7])
-    assert found["delta_per_side"] == 0.01
+    assert found["delta_per_side"] == pytest.approx(0.01)
     errors = round(200 * found["models"]["user"]["test_loss"])
     assert found["models"]["user"]["upper"] == pytest.approx(
         beta.isf(0.01, errors + 1, 200 - errors)
@@ -140,6 +156,7 @@ def test_only_the_training_rows_set_ranges_and_preprocessing():
     assert (user["clipped_test_loss"], user["clipped_predictions"]) == ((49 + 100 + 25) / 4, 4)
     assert "labels and predictions clipped to [0.0, 10.0]" in page()
     assert "do not certify" in page()
+    assert "Clipping changes 4 predictions and 1 label there" in page()
 
 
 def test_inputs_that_float32_would_merge_get_float64_networks(rng):
@@ -148,6 +165,32 @@ def test_inputs_that_float32_would_merge_get_float64_networks(rng):
     assert found["models"]["bad"]["train_loss"] == 0
     assert found["networks"]["bad"]["dtype"] == "float64"
     assert found["networks"]["bad"]["train_rows_exact"] == 40
+
+
+def test_labels_far_from_zero_get_a_grid_that_resolves_them(rng):
+    pl.DataFrame({"x": rng.random(50), "y": 1.7e9 + 1.5 * np.arange(50)}).write_csv("t.csv")
+    assert all(net["resolution"] < 0.01 for net in report("t.csv --target y")["networks"].values())
+
+
+@pytest.mark.parametrize("kind", ["good", "bad", "good_boosted", "bad_boosted"])
+def test_the_saved_twins_have_the_reported_errors(kind):
+    frame = pl.read_csv("data.csv")
+    frame[::2].write_csv("train.csv")
+    frame[1::2].write_csv("test.csv")
+    found = report("train.csv --target y --test test.csv --seed 0")
+    for table, key in [("train.csv", "train_loss"), ("test.csv", "test_loss")]:
+        file = f"out/{found['networks'][kind]['file']}"
+        assert CliRunner().invoke(app, ["predict", file, table, "--out", "p.csv"]).exit_code == 0
+        errors = pl.read_csv("p.csv")["prediction"] - pl.read_csv(table)["y"]
+        assert (errors**2).mean() == pytest.approx(found["models"][kind][key], rel=1e-3, abs=1e-8)
+
+
+def test_a_class_that_training_lacks_is_reported():
+    Path("train.csv").write_text("x,y\n" + "".join(f"{i},{'ab'[i % 2]}\n" for i in range(12)))
+    Path("test.csv").write_text("x,y\n1,a\n2,B\n3,b\n")
+    assert report("train.csv --target y --test test.csv")["data"]["unseen_class_rows"] == 1
+    Path("test.csv").write_text("x,y\n1,0\n2,1\n")
+    assert "the same way" in run("train.csv --target y --test test.csv --out out").stderr
 
 
 def test_names_stay_text(rng):
@@ -160,8 +203,10 @@ def test_names_stay_text(rng):
     assert "<b>$x_$ 長さ\\x1b" in "".join(ElementTree.fromstring(svg).itertext())
 
 
-def test_an_estimator_instance_is_accepted():
-    assert report("data.csv --target y --model my_models:instance")["models"]["user"]["upper"] < 15
+@pytest.mark.parametrize("name", ["instance", "process", "Plain"])
+def test_unfitted_models_are_accepted(name):
+    found = report(f"data.csv --target y --seed 0 --model my_models:{name}")
+    assert found["models"]["user"]["upper"] < 15
 
 
 @pytest.mark.parametrize(

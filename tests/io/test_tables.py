@@ -31,6 +31,7 @@ def assert_is_clean(table):
     [
         CLEAN,
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
@@ -50,6 +51,7 @@ def test_the_same_table_saved_in_other_ways(tmp_path, content):
 def test_parquet(tmp_path):
     colours = pl.Series(["red", "None", None], dtype=pl.Categorical)
     frame = pl.DataFrame({"size": [1.5, float("nan"), -2000], "colour": colours})
+    frame = frame.with_row_index("__index_level_0__")
     frame.write_parquet(tmp_path / "t.parquet")
     assert_is_clean(read_table(tmp_path / "t.parquet"))
 
@@ -61,8 +63,15 @@ def test_a_stray_cell_does_not_turn_numbers_into_categories(tmp_path, cell):
         table.column("x", table.kind("x"))
 
 
-def test_decimal_commas_are_not_categories(tmp_path):
-    table = read(tmp_path, "x;y\n1,5;1\n2,5;2\n")
+@pytest.mark.parametrize("header", ['"len, cm";"w, kg"', "len, cm\tw, kg"])
+def test_commas_in_names_do_not_decide_the_separator(tmp_path, header):
+    separator = "\t" if "\t" in header else ";"
+    assert read(tmp_path, f"{header}\n1{separator}2\n").names == ["len, cm", "w, kg"]
+
+
+@pytest.mark.parametrize("cell", ["1,5", "39.1 mm", "3750 g", "(12)", "12-", "$1,200"])
+def test_numbers_spelled_otherwise_are_not_categories(tmp_path, cell):
+    table = read(tmp_path, f"x;y\n{cell};1\n{cell};2\n")
     with pytest.raises(InputError, match="decimal point"):
         table.column("x", table.kind("x"))
 
@@ -72,7 +81,8 @@ def test_decimal_commas_are_not_categories(tmp_path):
     [
         ("", "t.csv", "empty"),
         ("a,a\n1,2\n", "t.csv", "'a' twice"),
-        ("a,b\n1,2\n1,2,3\n", "t.csv", "cannot be read"),
+        ("a,b\n1,2\n1,2,3\n", "t.csv", "row 3 of .* has 3"),
+        ("a,b,c\n1,2,3\n\n2,3\n", "t.csv", "row 4 of .* has 2"),
         ("a,b\né,2\n".encode("cp1252"), "t.csv", "UTF-8"),
         (CLEAN, "t.parquet", "Save it as Parquet"),
     ],

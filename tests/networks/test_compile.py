@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.linear_model import Ridge
 
 from ermlab import (
     HistogramClassifier,
+    HistogramEnsembleRegressor,
     HistogramRegressor,
     InflatedHistogramClassifier,
     InflatedHistogramRegressor,
@@ -168,6 +171,16 @@ def test_a_ramp_too_short_for_the_dtype_warns_and_stays_exact(rng, share):
     with pytest.warns(UserWarning, match="too short for float32"):
         net = to_network(model, ramp=model.spike_radius_ * share)
     assert_array_equal(net.predict(X), net.snap(y))
+
+
+@both_dtypes
+def test_an_ensemble_matches_on_the_faces_of_its_members(rng, dtype):
+    X, y = rng.random((200, 3)).astype(dtype), rng.normal(size=200)
+    model = HistogramEnsembleRegressor(n_estimators=9, width=[0.3, 1, 5], random_state=0).fit(X, y)
+    net = to_network(model, dtype=dtype)
+    members = [SimpleNamespace(steps_=steps) for steps in model.members_]
+    queries = np.concatenate([near_faces(member, X, dtype, rng) for member in members])
+    assert np.abs(net.predict(queries) - model.predict(queries)).max() <= net.tolerance < 1e-4
 
 
 def test_refusals():

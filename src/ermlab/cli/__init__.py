@@ -4,11 +4,15 @@ from typing import Annotated
 
 import typer
 
-from ermlab import __version__
 from ermlab.cli.audit import audit
+from ermlab.cli.export import export
+from ermlab.cli.fit import fit
+from ermlab.cli.predict import predict
+from ermlab.core.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(audit)
+for command in (audit, fit, predict, export):
+    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,10 +7,15 @@ from contextlib import contextmanager
 import typer
 from rich.console import Console
 
-from ermlab.core.errors import InputError
+from ermlab.core.errors import InputError, MissingExtraError
 from ermlab.core.text import printable
 
 BAD_INPUT = 2
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
 
 
 @contextmanager
@@ -18,7 +23,7 @@ def clear_errors() -> Iterator[None]:
     """Turn bad input, or a file that cannot be read or written, into a message and status 2."""
     try:
         yield
-    except (InputError, OSError) as error:
+    except (InputError, MissingExtraError, OSError) as error:
         print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         raise typer.Exit(BAD_INPUT) from None
 

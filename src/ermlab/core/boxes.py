@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ermlab.core.arrays import Floats
+from ermlab.core.arrays import Bools, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,15 @@ class Boxes:
 
     def __len__(self) -> int:
         return len(self.lower)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.lower[rows], self.upper[rows])
+
+    @property
+    def inhabited(self) -> Bools:
+        """Whether each box holds any finite point."""
+        sides = (self.lower <= self.upper) & (self.lower < np.inf) & (self.upper > -np.inf)
+        return np.asarray(sides.all(axis=1))
 
     def cast(self, dtype: np.dtype[Any]) -> Self:
         """Return boxes with faces of `dtype` that hold the same points of that dtype."""

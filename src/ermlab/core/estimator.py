@@ -36,9 +36,10 @@ class Estimator(BaseEstimator):
             require_finite(encoded, "y")
         return Sample(inputs, encoded, weights, n_outputs)
 
-    def _scores(self, X: ArrayLike) -> Floats:
+    def _inputs(self, X: ArrayLike) -> Floats:
+        """Check the argument of `predict`."""
         check_is_fitted(self)
-        return self._evaluate(validate_data(self, X, reset=False, **_X_RULES))
+        return validate_data(self, X, reset=False, **_X_RULES)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -58,7 +59,7 @@ class Estimator(BaseEstimator):
         """Return the scores that stand for the argument `name`, or None if it is "mean"."""
         raise NotImplementedError
 
-    def _evaluate(self, X: Floats) -> Floats:
+    def _scores(self, X: ArrayLike) -> Floats:
         """Return the fitted function's scores, of shape (rows, outputs)."""
         raise NotImplementedError
 

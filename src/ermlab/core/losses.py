@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -131,10 +132,10 @@ def _measure(loss: AnyLoss, y_true: Any, y_pred: Any, y_range: Any, classes: Any
         case "squared" | "absolute":
             return _distance(loss, y_true, y_pred, y_range)
         case "hinge":
-            signs = 2 * predictions.class_positions(y_true, 2, classes) - 1
+            positions, order = predictions.class_positions(y_true, 2, classes)
             scores = predictions.as_numbers(y_pred, "y_pred").clip(-1, 1)
-            note = "The loss is that of scores clipped to [-1, 1]."
-            return Measured("hinge loss", 1 - signs * scores, 2, assumptions=(note,))
+            notes = order, "The loss is that of scores clipped to [-1, 1]."
+            return Measured("hinge loss", 1 - (2 * positions - 1) * scores, 2, assumptions=notes)
     return _of_probabilities(loss, y_true, predictions.as_probabilities(y_pred), classes)
 
 
@@ -199,12 +200,13 @@ def _distance(kind: str, y_true: Any, y_pred: Any, y_range: Any) -> Measured:
 
 def _of_probabilities(kind: str, y_true: Any, probabilities: Floats, classes: Any) -> Measured:
     n_rows, n_classes = probabilities.shape
-    truths = np.arange(n_rows), predictions.class_positions(y_true, n_classes, classes)
+    positions, order = predictions.class_positions(y_true, n_classes, classes)
+    truths, measured = (np.arange(n_rows), positions), partial(Measured, assumptions=(order,))
     if kind != "brier":
         with np.errstate(divide="ignore"):
-            return Measured("log loss", -np.log(probabilities[truths]), math.inf)
+            return measured("log loss", -np.log(probabilities[truths]), math.inf)
     errors = probabilities.copy()
     errors[truths] -= 1
     if n_classes == 2:
-        return Measured("Brier score", errors[:, 1] ** 2, 1)
-    return Measured("Brier score", np.minimum((errors**2).sum(axis=1), 2), 2)
+        return measured("Brier score", errors[:, 1] ** 2, 1)
+    return measured("Brier score", np.minimum((errors**2).sum(axis=1), 2), 2)

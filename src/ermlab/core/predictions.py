@@ -80,15 +80,16 @@ def as_probabilities(y_pred: ArrayLike) -> Floats:
     return values.clip(0, 1)
 
 
-def class_positions(y_true: ArrayLike, n_classes: int, classes: Any) -> Ints:
-    """Return the position of each true label in `classes`.
+def class_positions(y_true: ArrayLike, n_classes: int, classes: Any) -> tuple[Ints, str]:
+    """Return the position of each true label in `classes`, and a sentence that names them.
 
-    These default to 0, 1, ...; or to −1, 1; or, if all of them occur, to the sorted labels.
+    They default to the sorted labels if all occur. Otherwise they are 0, 1, ... if 0 occurs, or
+    a lone label 1 or −1 is the positive or negative one of two. Anything else is ambiguous.
     """
     present, inverse = np.unique(as_labels(y_true, "y_true"), return_inverse=True)
     labels = present.tolist()
     if classes is None:
-        guesses = [list(range(n_classes)), [-1, 1], labels]
+        guesses = [labels, *[list(range(n_classes))] * (0 in labels), [-1, 1]]
         fitting = [g for g in guesses if len(g) == n_classes and set(labels) <= set(g)]
         if not fitting:
             raise InputError(
@@ -106,7 +107,8 @@ def class_positions(y_true: ArrayLike, n_classes: int, classes: Any) -> Ints:
             f"Every true label must be one of the classes {list(position)}; got {unknown[0]!r}. "
             "Give that class a column of probabilities too."
         )
-    return np.array([position[label] for label in labels])[inverse]
+    note = f"The predictions are for the classes {list(position)}, in this order."
+    return np.array([position[label] for label in labels])[inverse], note
 
 
 def _as_column(values: Array, name: str) -> Array:

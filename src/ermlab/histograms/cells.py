@@ -41,6 +41,10 @@ class StepFunction:
         map_blocks(fill, X.shape, n_jobs)
         return scores
 
+    def find(self, X: Floats) -> Ints:
+        """Return the row of `values` for each row of `X`; −1 in an empty cell."""
+        return self.index.find(self.partition.locate(X, X))
+
     def boxes(self) -> Boxes:
         """Return the cells, in the order of `values`."""
         return self.partition.boxes(self.index.rows)
@@ -58,8 +62,7 @@ class CellSums:
     def tally(cls, sample: Sample, partition: Partition, n_jobs: int | None) -> Self:
         """Sort a sample into cells, in one pass."""
         n_cells = math.prod(partition.shape)
-        room = min(max(_ALWAYS_DENSE, _DENSE_CELLS_PER_ROW * len(sample.X)), _NEVER_DENSE)
-        index = RowIndex(partition.n_words, universe=n_cells if n_cells <= room else None)
+        index = new_index(partition, len(sample.X))
         small = n_cells * (1 + sample.n_outputs) <= min(_SMALL_TABLE, len(sample.X))
         sums = (_sum_small if small else _sum_large)(sample, partition, index, n_jobs)
         index.trim()
@@ -95,6 +98,13 @@ class CellSums:
         np.divide(self.sums[:, 1:], self.sums[:, :1], out=values[:-1])
         values[-1] = totals[1:] / totals[0] if empty is None else empty
         return StepFunction(self.partition, self.index, values)
+
+
+def new_index(partition: Partition, n_rows: int) -> RowIndex:
+    """Return an empty index for the cells that so many rows occupy."""
+    n_cells = math.prod(partition.shape)
+    room = min(max(_ALWAYS_DENSE, _DENSE_CELLS_PER_ROW * n_rows), _NEVER_DENSE)
+    return RowIndex(partition.n_words, universe=n_cells if n_cells <= room else None)
 
 
 def _sum_small(sample: Sample, partition: Partition, index: RowIndex, n_jobs: int | None) -> Floats:

@@ -15,7 +15,7 @@ from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Estimator, Regressor
 from ermlab.core.sample import Sample
-from ermlab.histograms.cells import CellSums
+from ermlab.histograms.cells import CellSums, StepFunction
 from ermlab.histograms.partition import Partition
 from ermlab.histograms.width import is_auto, resolve_width
 
@@ -40,7 +40,25 @@ class _needs_fixed_cells:
         return self._method.__get__(model, owner)
 
 
-class Histogram(Estimator):
+class OnCells(Estimator):
+    """An estimator that holds a step function, and shows its partition."""
+
+    steps_: StepFunction
+
+    @property
+    def width_(self) -> float:
+        return float(self.steps_.partition.width)
+
+    @property
+    def offset_(self) -> Floats:
+        return self.steps_.partition.offset
+
+    @property
+    def n_occupied_cells_(self) -> int:
+        return len(self.steps_.index)
+
+
+class Histogram(OnCells):
     """What `HistogramRegressor` and `HistogramClassifier` share."""
 
     def __init__(
@@ -107,9 +125,6 @@ class Histogram(Estimator):
     def _store(self, cells: CellSums) -> None:
         self.cells_ = cells
         self.steps_ = cells.means(self._fixed_scores(self.empty, "empty"))
-        self.width_ = cells.partition.width
-        self.offset_ = cells.partition.offset
-        self.n_occupied_cells_ = len(cells.index)
 
     def _add_batch(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, classes: Any = None
@@ -141,8 +156,9 @@ class Histogram(Estimator):
     def _combine(self, other: Self) -> CellSums:
         return self.cells_ + other.cells_
 
-    def _evaluate(self, X: Floats) -> Floats:
-        return self.steps_(X, self.n_jobs)
+    def _scores(self, X: ArrayLike) -> Floats:
+        inputs = self._inputs(X)
+        return self.steps_(inputs, self.n_jobs)
 
 
 class HistogramRegressor(Regressor, Histogram):

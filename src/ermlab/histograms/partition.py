@@ -44,10 +44,11 @@ class Partition:
 
     The outermost cells reach to infinity, so the domain's top value lies in the last cell, and
     a point outside the domain in the nearest one. A constant feature has one cell.
+    `width` may also be one number per feature.
     A cell is named by a key: its coordinates, packed into as few integer words as hold them.
     """
 
-    def __init__(self, domain: Domain, width: float, offset: Floats | None = None) -> None:
+    def __init__(self, domain: Domain, width: float | Floats, offset: Floats | None = None) -> None:
         self.domain = domain
         self.width = width
         self.offset = np.full(len(domain.low), -1.0) if offset is None else offset
@@ -69,7 +70,7 @@ class Partition:
     @property
     def rounding(self) -> float:
         """A bound on how far rounding moves a face, in the units of `width`."""
-        return float(self._axes["doubt"].max()) * self.width
+        return float((self._axes["doubt"] * self.width).max())
 
     def locate(self, block: Floats, X: Floats) -> Ints:
         """Return the key of each row's cell, for a `block` of rows of `X`.
@@ -81,6 +82,17 @@ class Partition:
             require_finite(X, "X")
         return keys
 
+    def coordinates(self, keys: Ints) -> Ints:
+        """Return each cell's position along each feature, counted from 0."""
+        return keys[:, self._axes["word"]] // self._axes["stride"] % self._axes["n_cells"]
+
+    def keys(self, coordinates: Ints) -> Ints:
+        """Return the keys of the cells at these `coordinates`."""
+        keys = np.zeros((len(coordinates), self.n_words), np.int64)
+        for axis, column in zip(self._axes, coordinates.T, strict=True):
+            keys[:, axis["word"]] += column.astype(np.int64) * axis["stride"]
+        return keys
+
     def boxes(self, keys: Ints) -> Boxes:
         """Return the cells with these keys."""
         lower, upper = np.empty((2, len(keys), len(self._axes)))
@@ -88,7 +100,7 @@ class Partition:
         return Boxes(lower, upper)
 
 
-def _lay_out(domain: Domain, width: float, offset: Floats) -> Array:
+def _lay_out(domain: Domain, width: float | Floats, offset: Floats) -> Array:
     axes = np.zeros(len(offset), _AXIS)
     varies = domain.low < domain.high
     unit = np.ldexp(1.0, np.clip(np.frexp(domain.magnitude)[1], -1000, 1000))
@@ -96,7 +108,7 @@ def _lay_out(domain: Domain, width: float, offset: Floats) -> Array:
     spacing = np.maximum(_EPS * domain.magnitude, np.finfo(float).smallest_subnormal) / unit
 
     # Undo the rounding in a width of 2/k, and in an offset that puts a face on the domain's end.
-    count = float(_snap_to_whole(2 / width, 4 * _EPS * 2 / width))
+    count = _snap_to_whole(2 / width, 4 * _EPS * 2 / width)
     noise = 4 * _EPS * (count + 1)
     lead = _snap_to_whole((-1 - offset) / width % 1, noise) % 1
     n_cells = np.maximum(1, np.ceil(_snap_to_whole(count + lead, noise)))
@@ -116,7 +128,7 @@ def _lay_out(domain: Domain, width: float, offset: Floats) -> Array:
     return axes
 
 
-def _snap_to_whole(values: Floats | float, tolerance: float) -> Floats:
+def _snap_to_whole(values: Floats | float, tolerance: Floats | float) -> Floats:
     whole = np.round(values)
     return np.where(np.abs(values - whole) <= tolerance, whole, values)
 

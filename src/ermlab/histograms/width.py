@@ -110,7 +110,7 @@ def _search(
     sample: Sample, domain: Domain, offset: Floats | None, empty: Floats | None, n_jobs: int | None
 ) -> float:
     """Return the width 2/k of least leave-one-out risk, going from coarse to fine."""
-    sample, empty = _normalized(sample, empty)
+    sample, empty = normalized(sample, empty)
     root_n = math.sqrt(_count(sample)[0])
     best_width, best_risk, best_cells = 2.0, math.inf, 1
     n_cells, most_cells = 0, None
@@ -139,7 +139,7 @@ def _candidates() -> Iterator[float]:
         k = max(k + 1, round(k * _GROWTH))
 
 
-def _normalized(sample: Sample, empty: Floats | None) -> tuple[Sample, Floats | None]:
+def normalized(sample: Sample, empty: Floats | None) -> tuple[Sample, Floats | None]:
     """Scale labels by a power of two, so that their squares neither overflow nor vanish."""
     if sample.has_classes:
         return sample, empty

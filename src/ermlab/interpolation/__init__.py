@@ -1,5 +1,11 @@
 """Spikes that make a predictor interpolate (Mücke and Steinwart, section 2.2)."""
 
 from ermlab.interpolation.inflated import InflatedHistogramClassifier, InflatedHistogramRegressor
+from ermlab.interpolation.wrappers import InterpolatingClassifier, InterpolatingRegressor
 
-__all__ = ["InflatedHistogramClassifier", "InflatedHistogramRegressor"]
+__all__ = [
+    "InflatedHistogramClassifier",
+    "InflatedHistogramRegressor",
+    "InterpolatingClassifier",
+    "InterpolatingRegressor",
+]

@@ -1,31 +1,39 @@
 """What an interpolator does between its spikes: follow its base, oppose it, or neither."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_number
+from ermlab.core.checks import check_y_range, require_within
+from ermlab.core.sample import Sample
 
 
-def check_fidelity(fidelity: Any) -> float:
-    advice = "Pass 1 for the good twin, or -1 for the bad one."
-    return check_number(fidelity, "fidelity", -1, 1, advice=advice)
+@dataclass(frozen=True)
+class Blend:
+    """The map from a base's scores s to ``middle + factor * (s - middle)``."""
 
+    factor: float
+    middle: float
+    of_probabilities: bool
 
-def blend_values(values: Floats, fidelity: float, y_range: tuple[float, float]) -> Floats:
-    """Scale each value's distance from the middle of `y_range` by `fidelity`."""
-    if fidelity == 1:
-        return values
-    middle = y_range[0] / 2 + y_range[1] / 2
-    return middle + fidelity * (values - middle)
+    @classmethod
+    def of(cls, fidelity: float, sample: Sample, y_range: Any) -> Self:
+        """Scale about the middle of the labels' range, or about the uniform distribution.
 
+        For K classes a negative fidelity is divided by K − 1, which keeps a distribution one.
+        """
+        if sample.has_classes:
+            factor = fidelity if fidelity >= 0 else fidelity / max(sample.n_outputs - 1, 1)
+            return cls(factor, 1 / sample.n_outputs, True)
+        if y_range is None:
+            low, high = float(sample.y.min()), float(sample.y.max())
+        else:
+            low, high = check_y_range(y_range)
+            require_within(sample.y, (low, high))
+        return cls(fidelity, low / 2 + high / 2, False)
 
-def blend_probabilities(probabilities: Floats, fidelity: float) -> Floats:
-    """Scale each row's distance from the uniform distribution on K classes by `fidelity`.
-
-    A negative one is divided by K − 1, which keeps the result a distribution.
-    """
-    n_classes = probabilities.shape[1]
-    if fidelity == 1 or n_classes == 1:
-        return probabilities
-    factor = fidelity if fidelity >= 0 else fidelity / (n_classes - 1)
-    return (1 / n_classes + factor * (probabilities - 1 / n_classes)).clip(0, 1)
+    def __call__(self, scores: Floats) -> Floats:
+        if self.factor == 1:
+            return scores
+        blended = self.middle + self.factor * (scores - self.middle)
+        return blended.clip(0, 1) if self.of_probabilities else blended

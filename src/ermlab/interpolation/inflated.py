@@ -1,25 +1,26 @@
 """Inflated histograms: a histogram with a spike on every training input."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_number, check_y_range, require_finite, require_within
+from ermlab.core.checks import require_finite
 from ermlab.core.domain import Domain
-from ermlab.core.estimator import Classifier, Estimator, Regressor
+from ermlab.core.estimator import Classifier, Regressor
 from ermlab.core.sample import Sample
 from ermlab.histograms.cells import CellSums
+from ermlab.histograms.estimators import OnCells
 from ermlab.histograms.partition import Partition
 from ermlab.histograms.width import resolve_width
 from ermlab.interpolation.alignment import align, disjoint_radius, sorted_levels
-from ermlab.interpolation.fidelity import blend_probabilities, blend_values, check_fidelity
+from ermlab.interpolation.base import Interpolator
+from ermlab.interpolation.fidelity import Blend
 from ermlab.interpolation.spikes import Spikes
 
 
-class InflatedHistogram(Estimator):
+class InflatedHistogram(Interpolator, OnCells):
     """What `InflatedHistogramRegressor` and `InflatedHistogramClassifier` share."""
 
     def __init__(
@@ -41,15 +42,7 @@ class InflatedHistogram(Estimator):
         self.empty = empty
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit the histogram, and put a spike on each distinct row of `X`."""
-        with self._all_or_nothing():
-            self._fit(self._sample(X, y, None))
-        return self
-
-    def _fit(self, sample: Sample) -> None:
-        fidelity = check_fidelity(self.fidelity)
-        radius = check_number(self.spike_radius, "spike_radius", 0)
+    def _fit(self, X: ArrayLike, sample: Sample, fidelity: float, radius: float) -> None:
         empty = self._fixed_scores(self.empty, "empty")
         domain = Domain.resolve(self.domain, sample, self.n_jobs)
         width = resolve_width(
@@ -71,26 +64,16 @@ class InflatedHistogram(Estimator):
             spikes = replace(spikes, radii=radius * domain.half_range, levels=levels)
         steps = CellSums.tally(sample, partition, self.n_jobs).means(empty)
 
-        self.steps_ = replace(steps, values=self._blend(steps.values, fidelity, sample))
+        blend = Blend.of(fidelity, sample, getattr(self, "y_range", None))
+        self.steps_ = replace(steps, values=blend(steps.values))
         self.spikes_ = spikes
-        self.width_ = width
-        self.offset_ = partition.offset
         self.spike_radius_ = radius
-        self.n_occupied_cells_ = len(steps.index)
-        self.n_spikes_ = len(spikes)
 
-    def _blend(self, values: Floats, fidelity: float, sample: Sample) -> Floats:
-        raise NotImplementedError
-
-    def _evaluate(self, X: Floats) -> Floats:
-        scores = self.steps_(X, self.n_jobs)
-        self.spikes_.overwrite(scores, X, self.n_jobs)
+    def _scores(self, X: ArrayLike) -> Floats:
+        inputs = self._inputs(X)
+        scores = self.steps_(inputs, self.n_jobs)
+        self.spikes_.overwrite(scores, inputs, self.n_jobs)
         return scores
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        (tags.regressor_tags or tags.classifier_tags).poor_score = self.fidelity != 1
-        return tags
 
 
 class InflatedHistogramRegressor(InflatedHistogram, Regressor):
@@ -146,14 +129,6 @@ class InflatedHistogramRegressor(InflatedHistogram, Regressor):
         )
         self.y_range = y_range
 
-    def _blend(self, values: Floats, fidelity: float, sample: Sample) -> Floats:
-        if self.y_range is None:
-            y_range = float(sample.y.min()), float(sample.y.max())
-        else:
-            y_range = check_y_range(self.y_range)
-            require_within(sample.y, y_range)
-        return blend_values(values, fidelity, y_range)
-
 
 class InflatedHistogramClassifier(InflatedHistogram, Classifier):
     """A histogram of class frequencies with a spike on every training input.
@@ -164,6 +139,3 @@ class InflatedHistogramClassifier(InflatedHistogram, Classifier):
     moves the probabilities towards or past the uniform distribution, so that the bad twin
     predicts the least likely class.
     """
-
-    def _blend(self, values: Floats, fidelity: float, sample: Sample) -> Floats:
-        return blend_probabilities(values, fidelity)

@@ -1,1 +1,1 @@
-"""Tables in, files out."""
+"""Tables and model files, in and out."""

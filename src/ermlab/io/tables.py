@@ -1,9 +1,9 @@
 """CSV and Parquet files as tables of numbers and text."""
 
+import csv
 import difflib
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,12 +12,20 @@ import polars as pl
 
 from ermlab.core.arrays import Array, Ints
 from ermlab.core.errors import InputError
+from ermlab.core.files import write_file
+from ermlab.io.delimited import read_grid
 
 Kind = Literal["number", "text"]
 
 _GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "?"]
 _NUMBER_GAPS = [*_GAPS, "none", "-", "."]  # In a column of text these may well be categories.
-_LIKE_A_NUMBER = r"^[-+−$€£]{0,2}\s?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[%€]?$"
+# Also with separators, a currency, an accountant's minus, or a unit: 1.234,5 or ($12) or 3.5 kg.
+_LIKE_A_NUMBER = (
+    r"^[-+−$€£(]{0,3}\s?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[-)%€]?$"
+    r"|^[-+−]?\d+[.,]\d+\s?[^\d\s]{1,5}$|^[-+−]?\d+\s(?:[kmcµ]?[gmls]|lbs?|ft|in|°[CF])$"
+)
+_PANDAS_INDEX = r"^__index_level_\d+__$"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NAMES_SHOWN = 20
 
 
@@ -108,22 +116,27 @@ def read_table(path: Path) -> Table:
     try:
         if is_parquet:
             cells = pl.read_parquet(path, glob=False)
-            return Table(path, cells, np.arange(1, len(cells) + 1))
+            named = cells.select(pl.exclude(_PANDAS_INDEX))
+            return Table(path, named, np.arange(1, len(cells) + 1), cells.width - named.width)
         return _read_text(path)
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, csv.Error) as error:
         form = "Parquet" if is_parquet else "CSV in UTF-8, with the column names in its first row"
         cause = str(error).splitlines()[0].rstrip(".")
         raise InputError(f"{path} cannot be read: {cause}. Save it as {form}.") from None
 
 
-def _read_text(path: Path) -> Table:
-    read = partial(pl.read_csv, path, has_header=False, infer_schema=False, glob=False)
-    lines = read(separator="\x1f", quote_char=None, n_rows=100, truncate_ragged_lines=True)
-    n_blank, header = next(
-        ((i, line) for i, (line, *_) in enumerate(lines.rows()) if line), (0, "")
-    )
-    grid = read(separator=max(",;\t|", key=header.count), skip_lines=n_blank)
+def write_column(path: Path, name: str, values: Array) -> None:
+    """Write a CSV file of one column. Text that a spreadsheet would run gets a leading '."""
+    cells = values.astype(float).tolist() if values.dtype.kind == "f" else values.tolist()
+    cells = [
+        f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+        for cell in cells
+    ]
+    write_file(path, pl.DataFrame({name: cells}).write_csv().encode())
 
+
+def _read_text(path: Path) -> Table:
+    grid, n_blank = read_grid(path)
     filled = grid.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     rows = filled.arg_true().to_numpy()
     if not rows.size:

@@ -1,6 +1,7 @@
 """Weighted boxes as ReLU networks (Mücke and Steinwart, section 3 and appendix D)."""
 
-from ermlab.networks.compile import to_network
+from ermlab.networks.algebra import OffGridWarning
+from ermlab.networks.compile import box_network, to_network
 from ermlab.networks.network import ReluNetwork
 
-__all__ = ["ReluNetwork", "to_network"]
+__all__ = ["OffGridWarning", "ReluNetwork", "box_network", "to_network"]

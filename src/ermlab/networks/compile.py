@@ -1,120 +1,197 @@
 """From a fitted model to the ReLU network that computes the same function."""
 
+import warnings
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
-from scipy.sparse import csr_array
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike, DTypeLike
+from scipy.sparse import csr_array, hstack
 
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.boxes import Boxes
 from ermlab.core.checks import check_number
-from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
-from ermlab.histograms.estimators import Histogram
-from ermlab.interpolation.inflated import InflatedHistogram
+from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.spikes import Spikes
+from ermlab.networks.box_sum import BoxSum
 from ermlab.networks.faces import FaceRule, step_floor
-from ermlab.networks.layers import box_layers, check_size
+from ermlab.networks.layers import Hidden, box_layers, check_size, side_by_side
 from ermlab.networks.network import ReluNetwork
-from ermlab.networks.output_grid import choose_step, snap_scores
+from ermlab.networks.output_grid import OutputGrid, choose_step, snap, snap_scores
+from ermlab.networks.sources import as_box_sum, thaw
 
 
 def to_network(
     model: Any, *, dtype: DTypeLike = "float32", ramp: float | None = None
 ) -> ReluNetwork:
-    """Return a fitted histogram or inflated histogram as a sparse ReLU network.
+    """Return a fitted model that is a sum of boxes as a sparse ReLU network.
 
-    Each occupied cell and each spike becomes a box, so n rows of d features give hidden widths
-    of at most (4dn, 2n) (Mücke and Steinwart, Example 3.6). The network of an inflated histogram
-    returns ``net.snap(y)`` bit for bit on the training inputs. On other inputs of its dtype it is
-    within ``net.resolution`` of `model`; docs/networks.md has the three exceptions.
+    It takes ermlab's histograms, scikit-learn's trees, forests and gradient boosting, and LightGBM
+    and XGBoost models, bare or inside an interpolating wrapper. Each occupied cell, leaf and spike
+    becomes a box, so an inflated histogram on n rows of d features has hidden widths of at most
+    (4dn, 2n) (Mücke and Steinwart, Example 3.6).
+
+    The network of an interpolator returns ``net.snap(y)`` bit for bit on the training inputs.
+    On other inputs of its dtype a network is within ``net.tolerance`` of `model`, which for one
+    histogram or tree is ``net.resolution``. docs/networks.md has the exceptions.
 
     Parameters
     ----------
     dtype : "float32" or "float64"
     ramp : float, optional
         By default each face is a step between neighbouring floats. A number gives the paper's
-        sloped faces of that length, in the units of `width`. It must be less than the model's
-        `spike_radius_`; the paper takes a third of it.
+        sloped faces of that length, in the units of `spike_radius`. It must be less than the
+        model's `spike_radius_`; the paper takes a third of it.
     """
-    if not isinstance(model, Histogram | InflatedHistogram):
-        raise InputError(
-            "to_network takes a fitted ermlab histogram or inflated histogram; "
-            f"got {type(model).__name__}."
-        )
-    check_is_fitted(model)
-    steps, domain = model.steps_, model.steps_.partition.domain
-    spikes = model.spikes_ if isinstance(model, InflatedHistogram) else None
-    radius = 0.0 if spikes is None else model.spike_radius_
-    ramp = _check_ramp(ramp, radius)
-    dtype = _check_dtype(dtype, domain, spikes)
-    check_size(len(steps.index) + len(spikes or ()), model.n_features_in_)
+    model = thaw(model)
+    base = as_box_sum(model)
+    spikes = model.spikes_ if isinstance(model, Interpolator) else None
+    share = _ramp_share(ramp, 0 if spikes is None else model.spike_radius_)
+    dtype = _check_dtype(dtype, base.magnitude, *([] if spikes is None else [spikes.points]))
+    check_size(sum(len(piece.boxes) for piece in base.pieces) + len(spikes or ()), base.n_features)
 
-    largest = np.abs(steps.values).max()
-    if spikes is not None:
-        largest = max(largest, np.abs(spikes.values).max())
-    resolution = choose_step(largest, dtype)
-    values = snap_scores(steps.values, resolution)
-    bias = values[-1]
-    boxes, weights = [steps.boxes().cast(dtype)], [values[:-1] - bias]
+    # A spike weighs its label less the base, so it adds the reach of both.
+    reach = base.reach if spikes is None else 2 * base.reach + float(np.abs(spikes.values).max())
+    step = choose_step(reach, dtype)
+    n_pieces = len(base.pieces)
+    tolerance = (n_pieces + 1) * step / 2 + base.source_error
+    snapped = base.map_values(partial(snap_scores if n_pieces == 1 else snap, step=step))
+    boxes, weights, bias = _base_terms(snapped, dtype)
 
-    points, n_collisions = np.empty((0, model.n_features_in_), dtype), 0
-    if spikes is not None:
+    if spikes is None:
+        points = np.empty((0, base.n_features), dtype)
+        hidden, n_collisions = _hidden([(boxes, _rules(base.magnitude, points))]), 0
+    else:
         cast, sources = spikes.cast(dtype)
         points, n_collisions = cast.points, len(spikes) - len(cast)
-        boxes.append(_cast_spike_boxes(spikes, sources, points))
-        # Rounding can move a point across a face, so ask the cells about the rounded one.
-        below = snap_scores(steps(points, model.n_jobs), resolution)
-        weights.append(snap_scores(cast.values, resolution) - below)
+        rules = _rules(base.magnitude, points, spikes.radii if share else None, share)
+        # Only an aligned partition keeps its faces far enough from the inputs to be sloped.
+        base_rules = rules if hasattr(model, "steps_") else [FaceRule(r.floor) for r in rules]
+        hidden = _hidden([(boxes, base_rules), (_spike_boxes(spikes, sources, points), rules)])
+        # Rounding can move a point across a face, so ask the base about the rounded one.
+        heights = snap_scores(cast.values, step) - snapped(points)
+        weights = hstack([weights, csr_array(heights.T.astype(dtype))], format="csr")
 
-    rules = [
-        FaceRule(step_floor(magnitude, inputs), ramp * half, radius * half)
-        for magnitude, half, inputs in zip(
-            domain.magnitude, domain.half_range, points.T, strict=True
-        )
-    ]
-    output = csr_array(np.concatenate(weights).T.astype(dtype)), bias.astype(dtype)
-    names = getattr(model, "feature_names_in_", None)
+    n_terms = n_pieces + 2
     return ReluNetwork(
-        layers=(*box_layers(boxes, rules), output),
-        resolution=resolution,
+        layers=(*hidden, (weights, bias)),
+        grid=OutputGrid(step, reach + 2 * n_terms * step, n_terms, exact=ramp is None),
+        tolerance=tolerance,
         n_collisions=n_collisions,
-        classes=getattr(model, "classes_", None),
-        feature_names=None if names is None else tuple(names),
+        classes=base.classes,
+        feature_names=_feature_names(model),
     )
 
 
-def _cast_spike_boxes(spikes: Spikes, sources: Ints, points: Floats) -> Boxes:
+def box_network(
+    lower: ArrayLike, upper: ArrayLike, *, dtype: DTypeLike = "float32", ramp: float | None = None
+) -> ReluNetwork:
+    """Return the network that is 1 where ``lower <= x <= upper``, and 0 elsewhere.
+
+    It has a unit for each finite face, and one second-layer unit (Mücke and Steinwart, Lemma D.3).
+    With a `ramp` ε, in the units of x and below half of every side, it is 1 on
+    [lower + ε, upper − ε], 0 outside (lower, upper), and continuous.
+    """
+    low, high = (np.atleast_1d(np.asarray(end, np.float64)) for end in (lower, upper))
+    if low.ndim != 1 or low.shape != high.shape or not low.size:
+        raise InputError(
+            f"lower and upper must have one number per feature; got {lower!r} and {upper!r}."
+        )
+    ends = np.nan_to_num([low, high], nan=0, posinf=0, neginf=0)
+    dtype = _check_dtype(dtype, ends)
+    box = Boxes(low[None], high[None]).cast(dtype)
+    if not box.inhabited.all():
+        raise InputError(
+            f"The box must hold a point of {dtype}, so lower <= upper; got {low} and {high}."
+        )
+    radii, share = None, 0.0
+    if ramp is not None:
+        half_sides = high / 2 - low / 2
+        advice = "The limit is half of the box's shortest side."
+        ramp = check_number(ramp, "ramp", 0, half_sides.min(), ends="()", advice=advice)
+        radii = np.full(len(low), min(half_sides.min(), 2 * ramp))
+        share = ramp / radii[0]
+    rules = _rules(np.abs(ends).max(axis=0), np.empty((0, len(low)), dtype), radii, share)
+    output = csr_array(np.ones((1, 1), dtype)), np.zeros(1, dtype)
+    grid = OutputGrid(choose_step(1, dtype), 1, 1, exact=ramp is None)
+    return ReluNetwork(layers=(*_hidden([(box, rules)]), output), grid=grid, tolerance=0.0)
+
+
+def _base_terms(base: BoxSum, dtype: np.dtype[Any]) -> tuple[Boxes, csr_array, Floats]:
+    """Return the boxes that hold a point of `dtype`, their output weights, and the output bias."""
+    lower, upper, weights, bias = [], [], [], np.zeros(base.n_outputs)
+    for piece in base.pieces:
+        boxes = piece.boxes.cast(dtype)
+        kept = boxes.inhabited
+        lower.append(boxes.lower[kept])
+        upper.append(boxes.upper[kept])
+        block = np.zeros((base.n_outputs, np.count_nonzero(kept)), dtype)
+        block[piece.outputs] = (piece.values[:-1][kept] - piece.values[-1]).T
+        weights.append(csr_array(block))
+        bias[piece.outputs] += piece.values[-1]
+    boxes = Boxes(np.concatenate(lower), np.concatenate(upper))
+    return boxes, hstack(weights, format="csr"), bias.astype(dtype)
+
+
+def _spike_boxes(spikes: Spikes, sources: Ints, points: Floats) -> Boxes:
     """Return the spikes' boxes around their rounded `points`, which they always contain."""
     if spikes.radii is None:
         return Boxes(points, points)
-    boxes = spikes.boxes().cast(points.dtype)
-    lower, upper = boxes.lower[sources], boxes.upper[sources]
-    return Boxes(np.minimum(lower, points), np.maximum(upper, points))
+    boxes = spikes.boxes().cast(points.dtype)[sources]
+    return Boxes(np.minimum(boxes.lower, points), np.maximum(boxes.upper, points))
 
 
-def _check_ramp(ramp: Any, radius: float) -> float:
+def _rules(
+    magnitude: Floats, points: Floats, radii: Floats | None = None, share: float = 0
+) -> list[FaceRule]:
+    """Return how to draw each feature's faces, with ramps that take a `share` of the `radii`."""
+    radii = np.zeros(len(magnitude)) if radii is None else radii
+    return [
+        FaceRule(step_floor(size, inputs), share * radius, radius)
+        for size, inputs, radius in zip(magnitude, points.T, radii, strict=True)
+    ]
+
+
+def _hidden(groups: Sequence[tuple[Boxes, list[FaceRule]]]) -> Hidden:
+    parts, unsloped = zip(*(box_layers(*group) for group in groups), strict=True)
+    hidden = side_by_side(parts)
+    if any(unsloped):
+        bias = hidden[0][1]
+        warnings.warn(
+            f"The ramp is too short for {bias.dtype} at {sum(unsloped):,} of {len(bias):,} faces, "
+            'so these are steps. Pass a longer ramp, or dtype="float64".',
+            stacklevel=3,
+        )
+    return hidden
+
+
+def _ramp_share(ramp: Any, radius: float) -> float:
     if ramp is None:
         return 0.0
     if radius == 0:
         raise InputError(
             "A ramp needs a positive spike_radius, since its slopes must fit inside the spikes; "
-            "this model's is 0. Fit an inflated histogram with spike_radius > 0, or pass ramp=None."
+            "this model's is 0. Fit an interpolator with spike_radius > 0, or pass ramp=None."
         )
     advice = "The limit is the fitted spike_radius_; the paper takes ramp=model.spike_radius_ / 3."
-    return check_number(ramp, "ramp", 0, radius, ends="()", advice=advice)
+    return check_number(ramp, "ramp", 0, radius, ends="()", advice=advice) / radius
 
 
-def _check_dtype(dtype: Any, domain: Domain, spikes: Spikes | None) -> np.dtype[Any]:
+def _check_dtype(dtype: Any, *inputs: Floats) -> np.dtype[Any]:
     if dtype not in ("float32", "float64", np.float32, np.float64):
         raise InputError(f'dtype must be "float32" or "float64"; got {dtype!r}.')
-    largest = float(domain.magnitude.max())
-    if spikes is not None:
-        largest = max(largest, -float(spikes.points.min()), float(spikes.points.max()))
+    largest = max(float(max(-values.min(), values.max())) for values in inputs)
     if largest > float(np.finfo(dtype).max):
         raise InputError(
             f'Inputs of size {largest:g} do not fit into float32. Pass dtype="float64".'
         )
     return np.dtype(dtype)
+
+
+def _feature_names(model: Any) -> tuple[str, ...] | None:
+    if hasattr(model, "booster_"):  # LightGBM rewrites the names, and makes them up for arrays.
+        return None
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else tuple(map(str, names))

@@ -1,6 +1,8 @@
 """A sparse ReLU network with two hidden layers."""
 
+import json
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,11 @@ from numpy.typing import ArrayLike
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.checks import as_floats
 from ermlab.core.errors import InputError
-from ermlab.networks import output_grid
+from ermlab.core.files import PathLike, write_file
+from ermlab.networks import algebra, output_grid
+from ermlab.networks.export import exportable
 from ermlab.networks.layers import Layer
+from ermlab.networks.output_grid import OutputGrid
 
 _MOST_ACTIVATIONS = 2**21  # Held at a time by a forward pass, unless one row has more.
 
@@ -19,12 +24,14 @@ _MOST_ACTIVATIONS = 2**21  # Held at a time by a forward pass, unless one row ha
 class ReluNetwork:
     """The function x ↦ W₃ relu(W₂ relu(W₁ x + b₁) + b₂) + b₃, as made by `to_network`.
 
+    Networks add, and scale or shift by a number: ``2 * net + other - 1``.
+
     Attributes
     ----------
     layers : three (weight, bias) pairs
         Each weight is a SciPy CSR array of shape (out, in). Inputs are in raw feature units.
-    resolution : float
-        The step of the grid on which the output weights lie, a power of two.
+    tolerance : float
+        How far the output can be from that of its source.
     n_collisions : int
         How many distinct training inputs were lost because they round to the same point of
         `dtype` as another. The network returns the mean of all labels at such a point.
@@ -35,10 +42,13 @@ class ReluNetwork:
     """
 
     layers: tuple[Layer, Layer, Layer]
-    resolution: float
+    grid: OutputGrid
+    tolerance: float
     n_collisions: int = 0
     classes: Array | None = None
     feature_names: tuple[str, ...] | None = None
+
+    __array_ufunc__ = None  # So that a NumPy number times a network reaches `__rmul__`.
 
     def __repr__(self) -> str:
         return (
@@ -51,6 +61,16 @@ class ReluNetwork:
     def dtype(self) -> np.dtype[Any]:
         """The type of all weights and of all arithmetic."""
         return self.layers[-1][1].dtype
+
+    @property
+    def resolution(self) -> float:
+        """The step of the grid on which the output weights lie, a power of two."""
+        return self.grid.step
+
+    @property
+    def on_grid(self) -> bool:
+        """Whether the output has the same bits in any order of summation, and so in any export."""
+        return self.grid.exact
 
     @property
     def n_features(self) -> int:
@@ -93,6 +113,57 @@ class ReluNetwork:
         if self.classes is None:
             raise InputError("predict_classes needs the network of a classifier; use predict.")
         return self.classes[self.predict(X).argmax(axis=1)]
+
+    def __add__(self, other: "ReluNetwork | float") -> "ReluNetwork":
+        if isinstance(other, ReluNetwork):
+            return algebra.add(self, other)
+        return algebra.affine(self, 1, other) if isinstance(other, Real) else NotImplemented
+
+    def __mul__(self, factor: float) -> "ReluNetwork":
+        return algebra.affine(self, factor, 0) if isinstance(factor, Real) else NotImplemented
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> "ReluNetwork":
+        return -1 * self
+
+    def __sub__(self, other: "ReluNetwork | float") -> "ReluNetwork":
+        return self + -other
+
+    def __rsub__(self, other: float) -> "ReluNetwork":
+        return -self + other
+
+    def __truediv__(self, divisor: float) -> "ReluNetwork":
+        return self * (1 / divisor)
+
+    def pad(self, hidden_widths: tuple[int, int]) -> "ReluNetwork":
+        """Return the same function in a larger architecture. The new units are all zeros."""
+        return algebra.pad(self, hidden_widths)
+
+    def to_torch(self, *, dense: bool = False) -> Any:
+        """Return a trainable `torch.nn.Module` from (batch, features) to (batch, outputs).
+
+        By default only the weights in `layers` exist. With `dense`, it is a `Sequential` of three
+        `Linear` layers with ReLUs between, which may take at most 1 GiB.
+        """
+        layers = exportable(self, dense=dense).layers
+        from ermlab.networks.torch_export import SparseNetwork, dense_network
+
+        return dense_network(layers) if dense else SparseNetwork(layers)
+
+    def to_onnx(self, path: PathLike, *, dense: bool = False) -> None:
+        """Write an ONNX graph from X, of shape (batch, features), to Y, of shape (batch, outputs).
+
+        By default its size follows the stored weights. With `dense`, it has only Gemm and Relu
+        nodes, and may take at most 1 GiB. Feature names and classes go into its metadata as JSON.
+        """
+        layers = exportable(self, dense=dense).layers
+        from ermlab.networks.onnx_export import serialize
+
+        classes = None if self.classes is None else self.classes.tolist()
+        names = {"inputs": self.feature_names, "classes": classes}
+        metadata = {key: json.dumps(value, default=str) for key, value in names.items() if value}
+        write_file(path, serialize(layers, metadata, dense=dense))
 
     def _forward(self, columns: Floats) -> Floats:
         for depth, (weight, bias) in enumerate(self.layers):

@@ -1,6 +1,7 @@
 """The grid on which a network's output weights lie, so that every sum of them is exact."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,42 @@ import numpy as np
 from ermlab.core.arrays import Floats
 from ermlab.core.errors import InputError
 
-# At one input, the bias, one cell and one spike are active. Their weights are a value and two
-# differences of values, so together at most 5 times the largest value: less than 2³ times.
-_HEADROOM_BITS = 3
+_HEADROOM = 2.1  # Room for the rounding of the weights, and to add two networks of the same size.
 
 
-def choose_step(largest: float, dtype: np.dtype[Any]) -> float:
-    """Return a power of two at which sums of values up to `largest` need no rounding."""
+@dataclass(frozen=True)
+class OutputGrid:
+    """What is known of the sum in a network's output layer.
+
+    At any input at most `n_terms` terms are active, and their absolute values add up to at most
+    `reach`. If `exact`, they are multiples of `step` that the dtype adds without rounding.
+    """
+
+    step: float
+    reach: float
+    n_terms: int
+    exact: bool = True
+
+
+def choose_step(reach: float, dtype: np.dtype[Any]) -> float:
+    """Return a power of two whose multiples `dtype` adds exactly, up to twice `reach`."""
     info = np.finfo(dtype)
-    top = math.frexp(largest)[1] + _HEADROOM_BITS
+    top = math.frexp(_HEADROOM * reach)[1]
     step = math.ldexp(1.0, top - (info.nmant + 1))
     least = float(info.smallest_subnormal)
-    if top > info.maxexp or (step < least and dtype != np.float64):
+    if not _HEADROOM * reach < float(info.max) or (step < least and dtype != np.float64):
         raise InputError(
-            f"Outputs of size {largest:g} are beyond what a {dtype} network can add exactly. "
+            f"Sums of size {reach:g} are beyond what a {dtype} network can add exactly. "
             + ("Rescale y." if dtype == np.float64 else 'Pass dtype="float64", or rescale y.')
         )
     return max(step, least)
+
+
+def coarsest_step(values: Floats) -> float:
+    """Return the largest power of two that divides all `values`; infinity if they are all zero."""
+    mantissas, exponents = np.frexp(values[values != 0].astype(np.float64))
+    whole = np.ldexp(np.abs(mantissas), 53).astype(np.int64)
+    return float(np.ldexp((whole & -whole).astype(float), exponents - 53).min(initial=math.inf))
 
 
 def snap(values: Floats, step: float) -> Floats:

@@ -14,6 +14,7 @@ from ermlab.core.errors import InputError
 MOST_POINTS = 250
 _CURVE_POINTS = 2000
 _MOST_BINS = 12
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ def view_twins(
             f"feature must be a column's name or a position below {len(names)}; got {feature!r}."
         )
     j = int(j)
+
+    if (size := np.abs(inputs[:, j]).max()) > _LARGEST:
+        raise InputError(
+            f"An axis can reach {_LARGEST:g}; this feature reaches {size:g}. Rescale it."
+        )
 
     shown = _some_rows(len(inputs))
     if inputs.shape[1] == 1:

@@ -29,10 +29,23 @@ class NumberColumn:
         return [self.name, f"{self.name} is missing"] if self.marks_gaps else [self.name]
 
     @property
+    def meanings(self) -> list[str]:
+        """How to compute each input, in words."""
+        value = f"{self.name}, or {self.fill} if that is missing"
+        return [value, f"1 if {self.name} is missing, else 0"] if self.marks_gaps else [value]
+
+    @property
     def description(self) -> str:
         if not self.marks_gaps:
             return "number"
         return f"number; gaps are marked, and filled with the median {text.number(self.fill)}"
+
+    @property
+    def if_unknown(self) -> str:
+        return f"empty, and taken to be {self.fill},"
+
+    def is_unknown(self, values: Array) -> Array:
+        return np.isnan(values)
 
     def encode(self, values: Array) -> list[Array]:
         gaps = np.isnan(values)
@@ -53,9 +66,21 @@ class TextColumn:
         return [f"{self.name} = {category}" for category in self.categories]
 
     @property
+    def meanings(self) -> list[str]:
+        """How to compute each input, in words."""
+        return [f"1 if {condition}, else 0" for condition in self.inputs]
+
+    @property
     def description(self) -> str:
         pooled = f", and {self.n_pooled:,} rarer ones pooled" if self.n_pooled else ""
         return f"text; one input for each of {text.count(len(self.categories), 'value')}{pooled}"
+
+    @property
+    def if_unknown(self) -> str:
+        return "none of the values that the model knows"
+
+    def is_unknown(self, values: Array) -> Array:
+        return ~np.any(self.encode(values), axis=0)
 
     def encode(self, values: Array) -> list[Array]:
         return [values == category for category in self.categories]

@@ -16,14 +16,14 @@ from ermlab.report import wording
 from ermlab.studies.audit import Audit
 
 
-def render_json(audit: Audit, command: str) -> str:
-    """Return the text of report.json."""
+def render_json(audit: Audit, command: str) -> bytes:
+    """Return the bytes of report.json."""
     fields = {**audit.to_dict(), "command": command}
-    return json.dumps(fields, indent=2, allow_nan=False) + "\n"
+    return json.dumps(fields, indent=2, allow_nan=False).encode() + b"\n"
 
 
-def render_page(audit: Audit, command: str) -> str:
-    """Return the text of report.html."""
+def render_page(audit: Audit, command: str) -> bytes:
+    """Return the bytes of report.html."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ermlab.report"),
         autoescape=True,
@@ -32,13 +32,14 @@ def render_page(audit: Audit, command: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(number=text.number, commas="{:,}".format, count=text.count)
-    return environment.get_template("audit.html").render(
+    page = environment.get_template("audit.html").render(
         audit=audit,
         data=audit.data,
         wording=wording,
         command=command,
         pictures={twin: _picture(audit.view, twin) for twin in TWINS},
     )
+    return page.encode(errors="backslashreplace")
 
 
 def _picture(view: TwinsView, twin: Twin) -> str:

@@ -1,4 +1,4 @@
-"""An audit as a table in the terminal."""
+"""Results as they are printed in the terminal."""
 
 from rich import box
 from rich.console import Console
@@ -6,6 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ermlab.core import text
+from ermlab.networks import ReluNetwork
+from ermlab.preprocessing import Schema
 from ermlab.report import wording
 from ermlab.studies.audit import Audit
 
@@ -28,7 +30,29 @@ def print_audit(audit: Audit, console: Console) -> None:
         say(note)
     for name, check in audit.networks.items():
         if not check.passed:
-            say(f"The {name} twin's network differs from it on some rows; see the page.", "bold")
+            say(f"The network of {name} differs from it on some rows; see the page.", "bold")
+
+
+def describe_graph(net: ReluNetwork, schema: Schema | None) -> list[str]:
+    """Return lines that say what goes into an exported network, and what comes out."""
+    meanings = list(net.feature_names or [f"feature {j}" for j in range(net.n_features)])
+    if schema is not None:
+        meanings = [line for column in schema.encoder.columns for line in column.meanings]
+    outputs = ["the prediction" if schema is None else f"the predicted {schema.target}"]
+    if net.classes is not None:
+        outputs = [f"the score of {label}; the highest wins" for label in net.classes]
+    lines = [
+        f"Input X: {net.dtype}, of shape (batch, {len(meanings)})",
+        *(f"  X[:, {j}]  {meaning}" for j, meaning in enumerate(meanings)),
+        f"Output Y: {net.dtype}, of shape (batch, {len(outputs)})",
+        *(f"  Y[:, {k}]  {meaning}" for k, meaning in enumerate(outputs)),
+    ]
+    if net.n_collisions:
+        lines.append(
+            f"In {net.dtype}, {text.count(net.n_collisions, 'training input')} merged with "
+            "another, and the network returns their mean label. --dtype float64 keeps them apart."
+        )
+    return lines
 
 
 def _table(audit: Audit) -> Table:

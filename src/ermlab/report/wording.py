@@ -9,6 +9,8 @@ TITLES = {
     "user": "your model",
     "good": "good twin",
     "bad": "bad twin",
+    "good_boosted": "good boosted",
+    "bad_boosted": "bad boosted",
     "histogram": "histogram",
     "constant": "constant",
 }
@@ -49,9 +51,9 @@ def _figures(
 
 
 def findings(audit: Audit) -> list[str]:
-    """Return a paragraph on the user's model, if there is one, and one on the twins."""
+    """Return a paragraph on the user's model, if there is one, and one on each pair of twins."""
     measure = "error rate" if audit.data.task == "classification" else "error (RMSE)"
-    paragraphs = [_on_twins(audit, measure)]
+    paragraphs = [_on_twins(audit, measure), _on_boosted_twins(audit, measure)]
     if "user" in audit.models:
         paragraphs.insert(0, _on_user_model(audit, measure))
     return paragraphs
@@ -74,16 +76,33 @@ def guarantee(audit: Audit) -> str:
 def _on_user_model(audit: Audit, measure: str) -> str:
     user, constant = audit.models["user"], audit.models["constant"]
     shown = in_plain_units(user)
+    true_error, it = f"Its true {measure}", "It"
+    if user.clipped_test_loss != user.test_loss:
+        true_error = (
+            f"Clipping changes {text.count(user.clipped_predictions, 'prediction')} and "
+            f"{text.count(audit.data.clipped_rows, 'label')} there, and makes that "
+            f"{shown.clipped_test}. Its true clipped {measure}"
+        )
+        it = "When clipped, it"
     if user.beats(constant):
-        verdict = "It is certified to beat a constant prediction, so it has learned something."
+        verdict = f"{it} is certified to beat a constant prediction, so it has learned something."
     elif constant.beats(user):
-        verdict = "It is certified to be worse than a constant prediction."
+        verdict = f"{it} is certified to be worse than a constant prediction."
     else:
         verdict = "These rows do not certify that it beats a constant prediction."
     return (
         f"Your model, {user.description}, has an {measure} of {shown.train} on its training rows "
-        f"and {shown.test} on held-out rows. Its true {measure} lies between {shown.lower} and "
+        f"and {shown.test} on held-out rows. {true_error} lies between {shown.lower} and "
         f"{shown.upper}. {verdict}"
+    )
+
+
+def _on_boosted_twins(audit: Audit, measure: str) -> str:
+    good, bad = (in_plain_units(audit.models[name]) for name in ("good_boosted", "bad_boosted"))
+    return (
+        "Twins built on gradient boosting in place of a histogram have that training error too. "
+        f"The good one's true {measure} lies between {good.lower} and {good.upper}, and the bad "
+        f"one's between {bad.lower} and {bad.upper}."
     )
 
 

@@ -1,11 +1,10 @@
 """What an audit found. Its fields are the keys of report.json; docs/audit.md explains them."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 from ermlab.plotting.twins_view import TwinsView
-
-Task = Literal["regression", "classification"]
+from ermlab.studies.training import Task
 
 SCHEMA_VERSION = 1
 
@@ -26,6 +25,7 @@ class DataSummary:
     rows_without_target: int
     repeated_rows: int
     repeated_inputs: int
+    unseen_class_rows: int
     features: list[str]
     columns: dict[str, str]
     left_out: dict[str, str]
@@ -58,11 +58,13 @@ class ModelScore:
 class NetworkCheck:
     """The size of a twin's network, and how a real forward pass compared with the twin."""
 
+    file: str
     dtype: str
     hidden_widths: tuple[int, int]
     parameters: int
     dense_parameters: int
     resolution: float
+    tolerance: float
     train_rows_checked: int
     train_rows_exact: int
     test_rows_checked: int
@@ -90,9 +92,10 @@ class Audit:
     assumptions: list[str]
     notes: list[str]
     view: TwinsView
+    files: dict[str, bytes]
 
     def to_dict(self) -> dict[str, Any]:
-        """Return everything but the picture, as values that JSON can hold."""
+        """Return everything but the picture and the files, as values that JSON can hold."""
         fields = asdict(self)
-        del fields["view"]
+        del fields["view"], fields["files"]
         return {"schema_version": SCHEMA_VERSION, **fields}

@@ -5,20 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from ermlab import __version__
 from ermlab.certificates.held_out import HELD_OUT_ASSUMPTIONS
 from ermlab.core import text
-from ermlab.core.checks import Seed, check_delta, check_y_range, draw_seed, require_within
-from ermlab.core.errors import InputError
+from ermlab.core.checks import Seed, check_delta, draw_seed, require_within
 from ermlab.core.row_index import as_words
+from ermlab.core.version import __version__
 from ermlab.interpolation.spikes import number_points
+from ermlab.io.model_files import serialize
 from ermlab.io.tables import Table
+from ermlab.networks import to_network
 from ermlab.studies.audit import twins, user_model
-from ermlab.studies.audit.result import Audit, DataSummary, Task
+from ermlab.studies.audit.result import Audit, DataSummary
 from ermlab.studies.audit.scores import Scorer
 from ermlab.studies.audit.split import Split, split_rows
+from ermlab.studies.training import Task, left_out_notes
+from ermlab.studies.zoo import N_JOBS, Zoo
 
-_N_JOBS = -1
+_TWINS = "good", "bad", "good_boosted", "bad_boosted"
+_KINDS = *_TWINS, "histogram", "constant"
 
 
 def audit(
@@ -34,7 +38,7 @@ def audit(
     seed: Seed = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Audit:
-    """Fit the twins, their histogram, a constant and an unfitted `model`, and certify them all.
+    """Fit two pairs of twins, a histogram, a constant and an unfitted `model`, and certify each.
 
     The k intervals hold jointly with probability 1 − `delta`: each side gets delta / (2k).
     """
@@ -48,7 +52,7 @@ def audit(
 
     progress("Splitting and encoding the rows")
     split = split_rows(table, test, target, task, drop, np.random.default_rng(split_seed))
-    n_models = 4 if model is None else 5
+    n_models = len(_KINDS) + (model is not None)
     scorer = Scorer(split, _label_range(split, y_range), delta / (2 * n_models), bound_seed)
 
     scores = {}
@@ -57,18 +61,21 @@ def audit(
         predicted = user_model.fit_and_predict(model, split, model_seed)
         scores["user"] = scorer.score(type(model).__name__, *predicted)
 
-    progress("Fitting the histogram and the twins")
-    rounded = twins.in_network_precision(split, _N_JOBS)
-    fitted = twins.fit_models(rounded, scorer.y_range, _N_JOBS)
-    for name, description in _describe(fitted["histogram"], split).items():
-        predict = fitted[name].predict
-        scores[name] = scorer.score(description, predict(rounded.X_train), predict(rounded.X_test))
-
-    progress("Building and checking the twins' networks")
-    networks = {
-        name: twins.check_network(fitted[name], rounded, np.random.default_rng(check_seed))
-        for name in ("good", "bad")
-    }
+    rounded = split.in_network_precision()
+    train = rounded.train
+    zoo = Zoo(train.X, train.y, train.task, model_seed, scorer.y_range)
+    fitted, networks, files = {}, {}, {}
+    for kind in _KINDS:
+        progress(f"Fitting {kind}")
+        fitted[kind] = zoo.fit(kind)
+        on_train, on_test = map(fitted[kind].predict, (train.X, rounded.X_test))
+        scores[kind] = scorer.score(zoo.describe(kind), on_train, on_test)
+    for kind in _TWINS:
+        progress(f"Building and checking the network of {kind}")
+        net, file = to_network(fitted[kind], dtype=train.X.dtype), f"{kind}.safetensors"
+        rng = np.random.default_rng(check_seed)
+        networks[kind] = twins.check_network(net, fitted[kind], file, rounded, rng)
+        files[file] = serialize(net, train.schema)
 
     data = _summarize(table, test, split, scorer, declared=y_range is not None)
     return Audit(
@@ -82,63 +89,50 @@ def audit(
         models=scores,
         networks=networks,
         assumptions=[*HELD_OUT_ASSUMPTIONS, *_range_assumptions(data)],
-        notes=_notes(data),
+        notes=_notes(data) + left_out_notes(train.schema, split.rows_without_target),
+        files=files,
         view=twins.picture(fitted["good"], fitted["bad"], rounded),
     )
 
 
 def _label_range(split: Split, declared: Any) -> tuple[float, float] | None:
-    if split.task == "classification":
-        if declared is not None:
-            raise InputError(
-                f"--y-range is for regression, but the task is classification, because "
-                f"{split.task_reason}. Leave it out, or pass --task regression."
-            )
-        return None
-    if declared is None:
-        return float(split.y_train.min()), float(split.y_train.max())
-    y_range = check_y_range(declared)
-    require_within(np.concatenate([split.y_train, split.y_test]), y_range)
+    if (y_range := split.train.declared_range(declared)) is not None:
+        require_within(split.y_test, y_range)
+    elif split.train.task == "regression":
+        y_range = float(split.train.y.min()), float(split.train.y.max())
     return y_range
-
-
-def _describe(histogram: Any, split: Split) -> dict[str, str]:
-    cells = text.count(round(2 / histogram.width_), "cell")
-    typical = "mean" if split.task == "regression" else "most common class"
-    return {
-        "good": "the histogram, with a spike on every training row",
-        "bad": "the histogram turned upside down, with the same spikes",
-        "histogram": f"the {typical} in each cell, with {cells} per input",
-        "constant": f"the {typical} of all training rows",
-    }
 
 
 def _summarize(
     table: Table, test: Table | None, split: Split, scorer: Scorer, *, declared: bool
 ) -> DataSummary:
-    labels, codes = np.unique(np.concatenate([split.y_train, split.y_test]), return_inverse=True)
-    codes_train, codes_test = np.split(codes, [len(split.y_train)])
-    index, inputs_train = number_points(split.X_train, _N_JOBS)
+    labels, codes = np.unique(np.concatenate([split.train.y, split.y_test]), return_inverse=True)
+    codes_train, codes_test = np.split(codes, [len(split.train.y)])
+    index, inputs_train = number_points(split.train.X, N_JOBS)
     inputs_test = index.find(as_words(split.X_test))
     rows_train = inputs_train.astype(np.int64) * len(labels) + codes_train
     rows_test = inputs_test.astype(np.int64) * len(labels) + codes_test
+    regression, encoder = split.train.task == "regression", split.train.schema.encoder
     return DataSummary(
         table=str(table.path),
         test_table=None if test is None else str(test.path),
-        target=split.target,
-        task=split.task,
-        task_reason=split.task_reason,
-        classes=None if split.task == "regression" else np.unique(split.y_train).tolist(),
+        target=split.train.schema.target,
+        task=split.train.task,
+        task_reason=split.train.task_reason,
+        classes=None if regression else np.unique(split.train.y).tolist(),
         rows=len(codes),
         train_rows=len(codes_train),
         test_rows=len(codes_test),
         rows_without_target=split.rows_without_target,
         repeated_rows=int(np.isin(rows_test, rows_train).sum()),
         repeated_inputs=int(np.count_nonzero(inputs_test >= 0)),
-        features=[column.name for column in split.encoder.columns],
-        columns={column.name: column.description for column in split.encoder.columns},
-        left_out=split.left_out,
-        inputs=split.encoder.inputs,
+        unseen_class_rows=0
+        if regression
+        else int(np.isin(codes_test, codes_train, invert=True).sum()),
+        features=[column.name for column in encoder.columns],
+        columns={column.name: column.description for column in encoder.columns},
+        left_out=dict(encoder.left_out),
+        inputs=encoder.inputs,
         y_range=scorer.y_range,
         y_range_declared=declared,
         clipped_rows=scorer.n_clipped(split.y_test),
@@ -181,8 +175,9 @@ def _notes(data: DataSummary) -> list[str]:
             f" In {data.repeated_rows:,} the label repeats too. Copies of rows, unlike chance "
             "repeats, make the intervals too optimistic."
         )
-    if data.rows_without_target:
-        rows = text.count(data.rows_without_target, "row")
-        notes.append(f"Left out: {rows} with no value in {data.target!r}.")
-    notes += [f"Left out: {name!r} ({reason})." for name, reason in data.left_out.items()]
+    if data.unseen_class_rows:
+        notes.append(
+            f"The class of {data.unseen_class_rows:,} of {held_out} occurs in no training row, "
+            "so no model can predict it. Check its spelling."
+        )
     return notes

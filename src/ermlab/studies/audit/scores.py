@@ -44,7 +44,7 @@ class Scorer:
             random_state=self.seed,
         )
         losses = {
-            "train_loss": self._mean_loss(self.split.y_train, on_train),
+            "train_loss": self._mean_loss(self.split.train.y, on_train),
             "test_loss": self._mean_loss(self.split.y_test, on_test),
             "clipped_test_loss": self._mean_loss(y_test, self._clip(on_test)),
             "lower": certificate.lower or 0.0,

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
@@ -33,10 +33,10 @@ def fit_and_predict(model: Any, split: Split, seed: int) -> tuple[Array, Array]:
     name = type(model).__name__
     model = clone(model, safe=False)
     if isinstance(model, BaseEstimator):
-        if is_classifier(model) if split.task == "regression" else is_regressor(model):
+        if is_classifier(model) if split.train.task == "regression" else is_regressor(model):
             raise InputError(
-                f"The task is {split.task}, because {split.task_reason}, but {name} is not made "
-                "for that. Pass another --model, or set --task."
+                f"The task is {split.train.task}, because {split.train.task_reason}, but "
+                f"{name} is not made for that. Pass another --model, or set --task."
             )
         unseeded = [
             key
@@ -49,29 +49,48 @@ def fit_and_predict(model: Any, split: Split, seed: int) -> tuple[Array, Array]:
         predicted = model.predict(X.copy())
         if len(predicted) != len(X):
             raise InputError(f"{len(X):,} rows need as many predictions; got {len(predicted):,}.")
-        if split.task == "regression":
+        if split.train.task == "regression":
             return as_numbers(predicted, "prediction")
-        return predicted_labels(predicted, split.y_train)
+        return predicted_labels(predicted, split.train.y)
 
     with _blamed_on(f"{name}.fit"):
-        model.fit(split.X_train.copy(), split.y_train.copy())  # It may work in place.
+        model.fit(split.train.X.copy(), split.train.y.copy())  # It may work in place.
     with _blamed_on(f"{name}.predict"):
-        return predict(split.X_train), predict(split.X_test)
+        return predict(split.train.X), predict(split.X_test)
 
 
 def _is_fitted(model: Any) -> bool:
-    if not isinstance(model, BaseEstimator):
-        state = getattr(model, "__dict__", {})
-        return any(key.endswith("_") and not key.startswith("__") for key in state)
-    # A pipeline counts as fitted only if its last step is, yet an earlier one may be frozen.
-    for part in (model, *model.get_params().values()):
-        if isinstance(part, BaseEstimator) and (part is model or clone(part) is part):
-            try:
-                check_is_fitted(part)
-            except NotFittedError:
-                continue
-            return True
-    return False
+    """Return whether the model, or a part of it, has learned from data.
+
+    `check_is_fitted` would also pass a model that can predict unfitted, like a Gaussian process.
+    """
+    if isinstance(model, BaseEstimator):
+        parts = [model, *model.get_params().values()]
+        return any(_learned_state(part) for part in parts if hasattr(part, "fit"))
+    try:  # A plain class may set names like lambda_ in its constructor.
+        blank = _learned_state(type(model)())
+    except TypeError:
+        blank = set()
+    return bool(_learned_state(model) - blank)
+
+
+def _learned_state(model: Any) -> set[str]:
+    """Return the attributes that `fit` has set, by scikit-learn's rule of a last underscore."""
+    if isinstance(model, type | Pipeline):  # A pipeline's steps are asked one by one.
+        return set()
+    if hasattr(model, "__sklearn_is_fitted__") and not _is_stateless(model):
+        return {"fitted"} if model.__sklearn_is_fitted__() else set()
+    state = getattr(model, "__dict__", {})
+    parameters = model.get_params(deep=False) if isinstance(model, BaseEstimator) else {}
+    return {
+        name
+        for name, value in state.items()
+        if name.endswith("_") and not name.startswith("_") and value is not None
+    } - set(parameters)
+
+
+def _is_stateless(model: Any) -> bool:
+    return isinstance(model, BaseEstimator) and not get_tags(model).requires_fit
 
 
 @contextmanager

@@ -1,0 +1,53 @@
+"""ermlab export"""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ermlab.cli import options
+from ermlab.cli.console import clear_errors, progress, say
+from ermlab.core.errors import InputError
+from ermlab.core.files import check_output
+
+
+class Dtype(StrEnum):
+    float32 = "float32"
+    float64 = "float64"
+
+
+def export(
+    file: options.ModelArgument,
+    out: Annotated[Path, Option(metavar="X.onnx", help="The ONNX file to write.")],
+    dense: Annotated[
+        bool, Option("--dense", help="Use only Gemm and Relu, as verification tools need.")
+    ] = False,
+    dtype: Annotated[
+        Dtype | None, Option(help="By default float32, or what a saved network has.")
+    ] = None,
+) -> None:
+    """Write a saved model as a ReLU network in ONNX, and say what each input of the graph is.
+
+    Example: ermlab export price.safetensors --out price.onnx
+    """
+    with clear_errors(), progress("Exporting"):
+        from ermlab.io.model_files import load, load_schema
+        from ermlab.networks import ReluNetwork, to_network
+        from ermlab.report.terminal import describe_graph
+        from ermlab.studies.table_models import input_names
+
+        check_output(out, file)
+        model, schema = load(file), load_schema(file)
+        if not isinstance(model, ReluNetwork):
+            model = to_network(model, dtype=str(dtype or Dtype.float32))
+        elif dtype not in (None, model.dtype.name):
+            raise InputError(
+                f"A network is exact only in its own dtype; {file} holds one in {model.dtype}. "
+                "Leave out --dtype."
+            )
+        names = input_names(model, schema)
+        net = replace(model, feature_names=None if names is None else tuple(names))
+        net.to_onnx(out, dense=dense)
+    say(f"Wrote {out}", *describe_graph(net, schema))

@@ -1,0 +1,34 @@
+"""Arguments and options that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Task(StrEnum):
+    regression = "regression"
+    classification = "classification"
+
+
+TableArgument = Annotated[Path, Argument(metavar="TABLE", help="A CSV or Parquet file.")]
+ModelArgument = Annotated[Path, Argument(metavar="FILE", help="A model that ermlab saved.")]
+TargetOption = Annotated[str, Option(metavar="COL", help="The column to predict.")]
+TaskOption = Annotated[
+    Task | None,
+    Option(metavar="KIND", help="regression or classification. By default, as the target looks."),
+]
+YRangeOption = Annotated[
+    tuple[float, float] | None,
+    Option(
+        metavar="LOW HIGH",
+        help="A range that holds every possible label. By default, the training range.",
+    ),
+]
+DropOption = Annotated[
+    list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")
+]
+SeedOption = Annotated[
+    int | None, Option(metavar="N", help="Repeats an earlier run. By default, a fresh one.")
+]

@@ -1,0 +1,46 @@
+"""Writing that leaves earlier output whole if it fails."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from ermlab.core.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse, before any long work, a folder that cannot be made."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"Output goes into a folder, but {existing} is a file. Choose another.")
+
+
+def check_output(path: Path, *inputs: Path) -> None:
+    """Refuse, before any long work, a file that cannot be made or would replace an input."""
+    check_folder(path.parent)
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"The output must not replace an input; {path} is one. Choose another.")
+
+
+def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Write files into `folder`. None is replaced until all of them are on disk in full."""
+    check_folder(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in contents:
+        if (folder / name).is_dir():
+            raise InputError(f"{folder / name} is a folder. Move it, or choose another output.")
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".ermlab-") as scratch:
+        for name, content in contents.items():
+            with Path(scratch, name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for name in contents:
+            Path(scratch, name).replace(folder / name)
+
+
+def write_file(path: PathLike, content: bytes) -> None:
+    """Write one file in full, or not at all."""
+    write_files(Path(path).parent, {Path(path).name: content})

@@ -1,0 +1,102 @@
+"""An average of randomly shifted histograms."""
+
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ermlab.core.arrays import Floats
+from ermlab.core.checks import Seed, draw_seed, per_feature, require_finite
+from ermlab.core.domain import Domain
+from ermlab.core.errors import InputError
+from ermlab.core.estimator import Regressor
+from ermlab.core.sample import Sample
+from ermlab.histograms.cells import CellSums, StepFunction
+from ermlab.histograms.ensemble_widths import choose_widths, draw_shifts, shifted_partition
+from ermlab.histograms.partition import LEAST_WIDTH
+from ermlab.histograms.width import is_auto
+
+
+class HistogramEnsembleRegressor(Regressor):
+    """The average of histograms with random offsets, and one width per feature.
+
+    Averaging smooths the steps of one histogram, and wide cells along the features that matter
+    little leave more rows in each. The result is still a sum of boxes, so `to_network` takes it.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of histograms.
+    width : float, array of one per feature, or "auto"
+        The sides of a cell, with `domain` mapped to [−1, 1]. Along a feature with a width w above
+        2, only a share 2/w of the histograms have a face. "auto" picks the widths by the exact
+        leave-one-out error of the average.
+    domain, n_jobs
+        As for `HistogramRegressor`.
+    random_state : int or NumPy generator, optional
+        Seeds the offsets.
+
+    Attributes
+    ----------
+    width_ : array of one float per feature
+    offset_ : array of shape (n_estimators, n_features)
+    """
+
+    members_: list[StepFunction]
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 100,
+        width: ArrayLike | str = "auto",
+        domain: tuple[ArrayLike, ArrayLike] | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.width = width
+        self.domain = domain
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Choose the widths, and average the labels in each cell of each histogram."""
+        with self._all_or_nothing():
+            self._fit(self._sample(X, y, None))
+        return self
+
+    def _fit(self, sample: Sample) -> None:
+        if not isinstance(self.n_estimators, Integral) or self.n_estimators < 1:
+            raise InputError(
+                f"n_estimators must be a whole number of at least 1; got {self.n_estimators!r}."
+            )
+        require_finite(sample.X, "X")
+        require_finite(sample.y, "y")
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        domain = Domain.resolve(self.domain, sample, self.n_jobs)
+        shifts = draw_shifts(self.n_estimators, self.n_features_in_, rng)
+        if is_auto(self.width):
+            widths = choose_widths(sample, domain, shifts, rng, self.n_jobs)
+        elif (widths := per_feature(self.width, "width", self.n_features_in_)).min() < LEAST_WIDTH:
+            raise InputError(
+                f"width must be at least {LEAST_WIDTH:g}; got {widths.min():g}. "
+                'Pass 2/k for k cells per feature, or "auto".'
+            )
+        partitions = [shifted_partition(domain, widths, shift) for shift in shifts]
+        self.members_ = [CellSums.tally(sample, p, self.n_jobs).means(None) for p in partitions]
+
+    @property
+    def width_(self) -> Floats:
+        return np.asarray(self.members_[0].partition.width)
+
+    @property
+    def offset_(self) -> Floats:
+        return np.array([member.partition.offset for member in self.members_])
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        inputs = self._inputs(X)
+        scores = np.zeros((len(inputs), 1))
+        for member in self.members_:
+            scores += member(inputs, self.n_jobs) / len(self.members_)
+        return scores

@@ -1,0 +1,42 @@
+"""What all interpolating estimators share."""
+
+from typing import Self
+
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from ermlab.core.checks import check_number
+from ermlab.core.estimator import Estimator
+from ermlab.core.sample import Sample
+from ermlab.interpolation.spikes import Spikes
+
+
+class Interpolator(Estimator):
+    """A base function, scaled by `fidelity`, with a spike on each distinct training input."""
+
+    fidelity: float
+    spike_radius: float
+    spikes_: Spikes
+    spike_radius_: float
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the base, and put a spike on each distinct row of `X`."""
+        advice = "Pass 1 for the good twin, or -1 for the bad one."
+        fidelity = check_number(self.fidelity, "fidelity", -1, 1, advice=advice)
+        radius = check_number(self.spike_radius, "spike_radius", 0)
+        with self._all_or_nothing():
+            self._fit(X, self._sample(X, y, None), fidelity, radius)
+        return self
+
+    @property
+    def n_spikes_(self) -> int:
+        return len(self.spikes_)
+
+    def _fit(self, X: ArrayLike, sample: Sample, fidelity: float, radius: float) -> None:
+        """Fit on `sample`, which is the checked form of the caller's `X`."""
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        (tags.regressor_tags or tags.classifier_tags).poor_score = self.fidelity != 1
+        return tags

@@ -1,0 +1,164 @@
+"""Spikes over any estimator."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from ermlab.core.arrays import Floats
+from ermlab.core.checks import require_finite
+from ermlab.core.domain import Domain
+from ermlab.core.errors import InputError
+from ermlab.core.estimator import Classifier, Regressor
+from ermlab.core.predictions import as_numbers
+from ermlab.core.sample import Sample
+from ermlab.interpolation.alignment import disjoint_radius, sorted_levels
+from ermlab.interpolation.base import Interpolator
+from ermlab.interpolation.fidelity import Blend
+from ermlab.interpolation.spikes import Spikes
+
+
+class Wrapper(Interpolator):
+    """What `InterpolatingRegressor` and `InterpolatingClassifier` share."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        fidelity: float = 1.0,
+        spike_radius: float = 0.0,
+        domain: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.fidelity = fidelity
+        self.spike_radius = spike_radius
+        self.domain = domain
+
+    def _fit(self, X: ArrayLike, sample: Sample, fidelity: float, radius: float) -> None:
+        if not (hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict")):
+            raise InputError(f"estimator must have fit and predict; got {self.estimator!r}.")
+        require_finite(sample.X, "X")
+        require_finite(sample.y, "y")
+        self.domain_ = Domain.resolve(self.domain, sample, None)
+        self.estimator_ = clone(self.estimator, safe=False)
+        sample = self._fit_base(_for_base(X, sample.X), sample)
+        self.blend_ = Blend.of(fidelity, sample, getattr(self, "y_range", None))
+        self.spikes_ = Spikes.at_inputs(sample, None)
+        self.feet_ = None  # With a radius: the base's scores at the spikes' points.
+        if radius > 0:
+            levels = sorted_levels(self.spikes_.points, None)
+            radius = min(radius, disjoint_radius(levels, self.domain_))
+            self.feet_ = np.empty_like(self.spikes_.values)
+            scores = self.blend_(self._base_scores(_for_base(X, sample.X)))
+            self.feet_[self.spikes_.find(sample.X)] = scores
+            radii = radius * self.domain_.half_range
+            self.spikes_ = replace(self.spikes_, radii=radii, levels=levels)
+        self.spike_radius_ = radius
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        inputs = self._inputs(X)
+        require_finite(inputs, "X")
+        scores = self.blend_(self._base_scores(_for_base(X, inputs)))
+        found = self.spikes_.find(inputs)
+        hits = np.flatnonzero(found >= 0)
+        spikes = found[hits]
+        raised = self.spikes_.values[spikes]
+        if self.feet_ is not None:
+            beside = (inputs[hits] != self.spikes_.points[spikes]).any(axis=1)
+            change = scores[hits[beside]] - self.feet_[spikes[beside]]
+            raised[beside] = self._admissible(raised[beside] + change)
+        scores[hits] = raised
+        return scores
+
+    def _fit_base(self, X: Any, sample: Sample) -> Sample:
+        """Fit `estimator_`, and return the sample with its labels in the base's terms."""
+        raise NotImplementedError
+
+    def _base_scores(self, X: Any) -> Floats:
+        """Return a new float64 array of shape (rows, outputs)."""
+        raise NotImplementedError
+
+    def _admissible(self, scores: Floats) -> Floats:
+        return scores
+
+
+def _for_base(X: Any, checked: Floats) -> Any:
+    """Return a data frame as it is, for a pipeline that picks columns by name, or else a copy."""
+    return X if hasattr(X, "columns") else checked.copy()  # A base may work in place.
+
+
+class InterpolatingRegressor(Wrapper, Regressor):
+    """Any regressor h, changed on its training inputs alone so that it fits them exactly.
+
+    The prediction is h(x) + Σᵢ (cᵢ − h(xᵢ)) · 1[x in the spike at xᵢ], with cᵢ the mean label at
+    the distinct input xᵢ (Mücke and Steinwart, Proposition 2.7). At xᵢ it is cᵢ bit for bit.
+
+    Parameters
+    ----------
+    estimator : a scikit-learn-style regressor
+        A copy of it is fitted. Pass one that is already fitted in `sklearn.frozen.FrozenEstimator`.
+    fidelity : float in [−1, 1]
+        h is middle + fidelity · (estimator − middle). 1 gives the good twin, −1 the bad one.
+    spike_radius : float
+        The largest half-side of a spike, with `domain` mapped to [−1, 1]. It shrinks until the
+        spikes are disjoint.
+    domain, y_range : (low, high), optional
+        The ranges of the features and of the labels. They default to the training ranges.
+
+    Attributes
+    ----------
+    estimator_ : the fitted base
+    spike_radius_ : float
+    n_spikes_ : int
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        fidelity: float = 1.0,
+        spike_radius: float = 0.0,
+        domain: tuple[ArrayLike, ArrayLike] | None = None,
+        y_range: tuple[float, float] | None = None,
+    ) -> None:
+        super().__init__(estimator, fidelity=fidelity, spike_radius=spike_radius, domain=domain)
+        self.y_range = y_range
+
+    def _fit_base(self, X: Any, sample: Sample) -> Sample:
+        self.estimator_.fit(X, sample.y.copy())
+        return sample
+
+    def _base_scores(self, X: Any) -> Floats:
+        return as_numbers(self.estimator_.predict(X), "The base's prediction")[:, None].copy()
+
+
+class InterpolatingClassifier(Wrapper, Classifier):
+    """Any classifier, changed on its training inputs alone so that it fits them exactly.
+
+    As `InterpolatingRegressor`, for the base's `predict_proba` or, if it has none, probability 1 on
+    the class that it predicts. The bad twin predicts the least likely class.
+    """
+
+    def _fit_base(self, X: Any, sample: Sample) -> Sample:
+        self.estimator_.fit(X, self.classes_[sample.y])
+        classes = np.asarray(getattr(self.estimator_, "classes_", self.classes_))
+        position = {label: k for k, label in enumerate(classes.tolist())}
+        if unknown := [label for label in self.classes_.tolist() if label not in position]:
+            raise InputError(
+                f"Every label must be one of the base's classes {classes}; got {unknown[0]!r}. "
+                "Fit the base on all classes."
+            )
+        codes = np.array([position[label] for label in self.classes_.tolist()])[sample.y]
+        self.classes_ = classes
+        return Sample(sample.X, codes, None, len(classes))
+
+    def _base_scores(self, X: Any) -> Floats:
+        if hasattr(self.estimator_, "predict_proba"):
+            return np.array(self.estimator_.predict_proba(X), np.float64)
+        return (np.reshape(self.estimator_.predict(X), (-1, 1)) == self.classes_).astype(float)
+
+    def _admissible(self, scores: Floats) -> Floats:
+        scores = scores.clip(min=0)
+        return scores / scores.sum(axis=1, keepdims=True)

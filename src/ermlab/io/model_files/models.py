@@ -1,0 +1,165 @@
+"""Whole estimators and networks as plain values and arrays, and back."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from ermlab import histograms, interpolation
+from ermlab.core.errors import InputError
+from ermlab.histograms.cells import CellSums, StepFunction
+from ermlab.histograms.estimators import Histogram
+from ermlab.interpolation.base import Interpolator
+from ermlab.interpolation.fidelity import Blend
+from ermlab.interpolation.inflated import InflatedHistogram
+from ermlab.interpolation.wrappers import Wrapper
+from ermlab.io.model_files import parts
+from ermlab.io.model_files.parts import Saved, shaped
+from ermlab.networks import ReluNetwork
+from ermlab.networks.output_grid import OutputGrid
+
+# The only classes that a file can name.
+_ESTIMATORS = {
+    name: getattr(package, name)
+    for package in (histograms, interpolation)
+    for name in package.__all__
+}
+
+
+def describe(model: Any, *, fitted: bool = True) -> Saved:
+    """Return everything that `rebuild` needs."""
+    kind = type(model).__name__
+    if isinstance(model, ReluNetwork):
+        return {"kind": kind, **_describe_network(model)}
+    if isinstance(model, FrozenEstimator):
+        return {"kind": kind, "estimator": describe(model.estimator)}
+    if _ESTIMATORS.get(kind) is not type(model):
+        raise InputError(
+            f"A model file holds only ermlab's estimators and networks, and no code; got {kind}. "
+            "Save its network instead: save(to_network(model), path)."
+        )
+    parameters = {name: _describe_value(v) for name, v in model.get_params(deep=False).items()}
+    state = _describe_state(model) if fitted else None
+    return {"kind": kind, "parameters": parameters, "state": state}
+
+
+def rebuild(saved: Saved) -> Any:
+    """Return the model that `describe` was given."""
+    kind = saved["kind"]
+    if kind == "ReluNetwork":
+        return _rebuild_network(saved)
+    if kind == "FrozenEstimator":
+        return FrozenEstimator(rebuild(saved["estimator"]))
+    if kind not in _ESTIMATORS:
+        raise InputError(f"This ermlab knows no model of the kind {kind!r}. Upgrade ermlab.")
+    model = _ESTIMATORS[kind](**{k: _rebuild_value(v) for k, v in saved["parameters"].items()})
+    if saved["state"] is not None:
+        _rebuild_state(model, saved["state"])
+    return model
+
+
+def _describe_value(value: Any) -> Any:
+    """Return a constructor's argument in a form that keeps its type."""
+    if hasattr(value, "fit"):
+        return {"model": describe(value, fitted=False)}
+    if isinstance(value, tuple | list):
+        items = [_describe_value(item) for item in value]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return None  # Its draws are in the fitted state.
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        return np.asarray(value, np.float64)
+    return value
+
+
+def _rebuild_value(saved: Any) -> Any:
+    if isinstance(saved, list):
+        return [_rebuild_value(item) for item in saved]
+    if isinstance(saved, dict):
+        return (
+            rebuild(saved["model"]) if "model" in saved else tuple(_rebuild_value(saved["tuple"]))
+        )
+    return saved
+
+
+def _describe_state(model: Any) -> Saved:
+    check_is_fitted(model)
+    names = getattr(model, "feature_names_in_", None)
+    state = {
+        "n_features": model.n_features_in_,
+        "feature_names": None if names is None else list(names),
+        "classes": parts.describe_classes(getattr(model, "classes_", None)),
+    }
+    if isinstance(model, Interpolator):
+        state["spikes"] = parts.describe_spikes(model.spikes_)
+        state["spike_radius"] = model.spike_radius_
+    if isinstance(model, Wrapper):
+        state["estimator"] = describe(model.estimator_)
+        state["domain"] = parts.describe_domain(model.domain_)
+        state["blend"], state["feet"] = asdict(model.blend_), model.feet_
+    else:
+        members = model.members_ if hasattr(model, "members_") else [model.steps_]
+        state["histograms"] = [
+            parts.describe_cells(steps.partition, steps.index) | {"values": steps.values}
+            for steps in members
+        ]
+    if isinstance(model, Histogram):
+        state["sums"] = model.cells_.sums
+    return state
+
+
+def _rebuild_state(model: Any, state: Saved) -> None:
+    n_features = model.n_features_in_ = state["n_features"]
+    n_outputs = 1
+    if state["feature_names"] is not None:
+        model.feature_names_in_ = np.array(state["feature_names"], object)
+    if (classes := parts.rebuild_classes(state["classes"])) is not None:
+        model.classes_, n_outputs = classes, len(classes)
+    if isinstance(model, Interpolator):
+        model.spikes_ = parts.rebuild_spikes(state["spikes"], n_features, n_outputs)
+        model.spike_radius_ = state["spike_radius"]
+    if isinstance(model, Wrapper):
+        model.estimator_ = rebuild(state["estimator"])
+        model.domain_ = parts.rebuild_domain(state["domain"], n_features)
+        model.blend_, model.feet_ = Blend(**state["blend"]), state["feet"]
+        return
+
+    members = []
+    for saved in state["histograms"]:
+        partition, index = parts.rebuild_cells(saved, n_features)
+        values = shaped(saved["values"], len(index) + 1, n_outputs)
+        members.append(StepFunction(partition, index, values))
+    if isinstance(model, Histogram | InflatedHistogram):
+        (model.steps_,) = members
+    else:
+        model.members_ = members
+    if isinstance(model, Histogram):
+        model.cells_ = CellSums(partition, index, shaped(state["sums"], len(index), 1 + n_outputs))
+
+
+def _describe_network(net: ReluNetwork) -> Saved:
+    return {
+        "n_features": net.n_features,
+        "feature_names": net.feature_names,
+        "classes": parts.describe_classes(net.classes),
+        "layers": [parts.describe_layer(layer) for layer in net.layers],
+        "grid": asdict(net.grid),
+        "tolerance": net.tolerance,
+        "n_collisions": net.n_collisions,
+    }
+
+
+def _rebuild_network(saved: Saved) -> ReluNetwork:
+    sizes = [saved["n_features"], *(len(layer["bias"]) for layer in saved["layers"])]
+    first, second, output = map(parts.rebuild_layer, saved["layers"], sizes)
+    names = saved["feature_names"]
+    return ReluNetwork(
+        layers=(first, second, output),
+        grid=OutputGrid(**saved["grid"]),
+        tolerance=saved["tolerance"],
+        n_collisions=saved["n_collisions"],
+        classes=parts.rebuild_classes(saved["classes"]),
+        feature_names=None if names is None else tuple(names),
+    )

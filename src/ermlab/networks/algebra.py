@@ -1,0 +1,119 @@
+"""Sums, multiples and padding of networks (Mücke and Steinwart, Lemmas D.1 and D.2)."""
+
+import math
+import warnings
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from ermlab.core.checks import check_number
+from ermlab.core.errors import InputError
+from ermlab.networks.layers import Layer, side_by_side
+from ermlab.networks.output_grid import OutputGrid, choose_step, coarsest_step
+
+if TYPE_CHECKING:
+    from ermlab.networks.network import ReluNetwork
+
+
+class OffGridWarning(UserWarning):
+    """The output of a network now depends, in its last bits, on the order of summation."""
+
+
+def affine(net: "ReluNetwork", factor: Any, shift: Any) -> "ReluNetwork":
+    """Return ``factor * net + shift``. Only the output layer changes."""
+    factor, shift = check_number(factor, "A factor"), check_number(shift, "A shift")
+    reach = abs(factor) * net.grid.reach + abs(shift)
+    choose_step(reach, net.dtype)  # Refuses a result that the dtype cannot hold.
+    weight, bias = net.layers[2]
+    output = (
+        (weight.astype(np.float64) * factor).astype(net.dtype),
+        (bias.astype(np.float64) * factor + shift).astype(net.dtype) + 0.0,
+    )
+    step = math.ldexp(net.grid.step, math.frexp(factor or 1)[1] - 1)
+    grid = replace(net.grid, step=step, reach=reach)
+    layers = *net.layers[:2], output
+    return _regrid(replace(net, layers=layers, grid=grid, tolerance=abs(factor) * net.tolerance))
+
+
+def add(net: "ReluNetwork", other: "ReluNetwork") -> "ReluNetwork":
+    """Return the sum: first layers stacked, second layers block-diagonal."""
+    names = net.feature_names or other.feature_names
+    for what, ours, theirs in [
+        ("dtype", net.dtype.name, other.dtype.name),
+        ("number of features", net.n_features, other.n_features),
+        ("classes", *(None if n.classes is None else n.classes.tolist() for n in (net, other))),
+        ("feature names", names, other.feature_names or names),
+    ]:
+        if ours != theirs:
+            raise InputError(f"Networks add only with the same {what}; got {ours} and {theirs}.")
+    grid = OutputGrid(
+        min(net.grid.step, other.grid.step),
+        net.grid.reach + other.grid.reach,
+        net.grid.n_terms + other.grid.n_terms,
+        net.grid.exact and other.grid.exact,
+    )
+    choose_step(grid.reach, net.dtype)
+    weights, biases = zip(net.layers[2], other.layers[2], strict=True)
+    output = hstack(weights, format="csr"), biases[0] + biases[1]
+    return _regrid(
+        replace(
+            net,
+            layers=(*side_by_side([net.layers[:2], other.layers[:2]]), output),
+            grid=grid,
+            tolerance=net.tolerance + other.tolerance,
+            n_collisions=net.n_collisions + other.n_collisions,
+            feature_names=names,
+        )
+    )
+
+
+def pad(net: "ReluNetwork", hidden_widths: Any) -> "ReluNetwork":
+    """Return the same function with more hidden units, all of weight and bias zero."""
+    if (
+        np.shape(hidden_widths) != (2,)
+        or not all(isinstance(width, Integral) for width in hidden_widths)
+        or (np.array(hidden_widths) < net.hidden_widths).any()
+    ):
+        raise InputError(
+            f"hidden_widths must be two whole numbers of at least {net.hidden_widths}; "
+            f"got {hidden_widths!r}."
+        )
+    sizes = net.n_features, *hidden_widths, len(net.layers[2][1])
+    first, second, output = (
+        _widen(layer, sizes[depth + 1], sizes[depth]) for depth, layer in enumerate(net.layers)
+    )
+    return replace(net, layers=(first, second, output))
+
+
+def _widen(layer: Layer, n_units: int, n_inputs: int) -> Layer:
+    weight, bias = layer
+    added = 0, n_units - len(bias)
+    starts = np.pad(weight.indptr, added, mode="edge")
+    return csr_array((weight.data, weight.indices, starts), (n_units, n_inputs)), np.pad(
+        bias, added
+    )
+
+
+def _regrid(net: "ReluNetwork") -> "ReluNetwork":
+    """Check whether the new output weights still add exactly, and say so if they do not."""
+    (weight, bias), grid, info = net.layers[2], net.grid, np.finfo(net.dtype)
+    rounding = float(info.eps) * grid.reach
+    coarsest = min(coarsest_step(weight.data), coarsest_step(bias))
+    finest = math.ldexp(1.0, math.frexp(grid.reach + rounding)[1] - (info.nmant + 1))
+    if grid.exact and finest <= coarsest:
+        step = min(max(grid.step, finest if grid.reach else 0), coarsest)
+        return replace(net, grid=replace(grid, step=step), tolerance=net.tolerance + rounding)
+    tolerance = net.tolerance + grid.n_terms * rounding
+    if grid.exact:
+        warnings.warn(
+            f"This network has left the exact grid: its output is within {tolerance:.3g} of the "
+            "true value, but its last bits depend on the order of summation. Powers of two as "
+            "factors, and shifts by net.snap(value), keep the grid while the sums have room.",
+            OffGridWarning,
+            stacklevel=4,
+        )
+    grid = replace(grid, step=choose_step(grid.reach, net.dtype), exact=False)
+    return replace(net, grid=grid, tolerance=tolerance)

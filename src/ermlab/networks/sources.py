@@ -1,0 +1,67 @@
+"""Which models are sums of boxes."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ermlab.core.errors import InputError
+from ermlab.histograms import HistogramEnsembleRegressor
+from ermlab.histograms.cells import StepFunction
+from ermlab.histograms.estimators import Histogram
+from ermlab.interpolation.fidelity import Blend
+from ermlab.interpolation.inflated import InflatedHistogram
+from ermlab.interpolation.wrappers import Wrapper
+from ermlab.networks import trees
+from ermlab.networks.box_sum import BoxSum, Piece
+
+
+def thaw(model: Any) -> Any:
+    return thaw(model.estimator) if isinstance(model, FrozenEstimator) else model
+
+
+def as_box_sum(model: Any) -> BoxSum:
+    """Return a fitted model as a sum of boxes; of an interpolator, the part without spikes."""
+    if isinstance(model, InflatedHistogram):
+        check_is_fitted(model)
+        return _average([model.steps_], model)
+    if isinstance(model, Wrapper):
+        check_is_fitted(model)
+        base = _plain(thaw(model.estimator_))
+        return replace(_blended(base, model.blend_), magnitude=model.domain_.magnitude)
+    return _plain(model)
+
+
+def _plain(model: Any) -> BoxSum:
+    if isinstance(model, Histogram | HistogramEnsembleRegressor):
+        check_is_fitted(model)
+        return _average([model.steps_] if isinstance(model, Histogram) else model.members_, model)
+    if (read := trees.reader_for(model)) is not None:
+        return trees.as_box_sum(read(model), type(model).__name__)
+    advice = " Convert its last step, and feed that network the output of the other steps."
+    raise InputError(
+        "to_network takes ermlab's histograms, scikit-learn's trees, forests and gradient "
+        "boosting, and LightGBM and XGBoost models, bare or inside one interpolating wrapper; "
+        f"got {type(model).__name__}.{advice if isinstance(model, Pipeline) else ''}"
+    )
+
+
+def _average(members: list[StepFunction], model: Any) -> BoxSum:
+    pieces = [Piece(steps.boxes(), steps.values / len(members), steps.find) for steps in members]
+    magnitude = members[0].partition.domain.magnitude
+    return BoxSum(pieces, magnitude, getattr(model, "classes_", None))
+
+
+def _blended(base: BoxSum, blend: Blend) -> BoxSum:
+    if base.are_margins:
+        # Only their order matters. Within ±1/4 they cannot outvote a spike of height 1.
+        factor = math.ldexp(np.sign(blend.factor), -2 - math.frexp(base.reach)[1])
+        return base.map_values(lambda values: factor * values)
+    if len(base.pieces) == 1:
+        return base.map_values(blend)
+    scaled = base.map_values(lambda values: blend.factor * values)
+    return scaled.plus(np.full(base.n_outputs, blend.middle * (1 - blend.factor)))

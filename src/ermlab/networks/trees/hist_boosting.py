@@ -1,0 +1,50 @@
+"""scikit-learn's HistGradientBoosting, which tests x <= threshold in float64.
+
+It shows its trees only through private attributes, and this is the one place that reads them.
+If they change, either reading fails here or the comparison with `predict` does.
+"""
+
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.utils.validation import check_is_fitted
+
+from ermlab.core.errors import InputError
+from ermlab.networks.trees.forest import Forest, refuse_categories, refuse_link
+from ermlab.networks.trees.tree import Tree
+
+MODELS = HistGradientBoostingRegressor, HistGradientBoostingClassifier
+
+
+def read(model: Any) -> Forest:
+    check_is_fitted(model)
+    if model.is_categorical_ is not None and model.is_categorical_.any():
+        refuse_categories(model)
+    if model.loss in ("poisson", "gamma"):
+        refuse_link(model, model.loss)
+    try:
+        trees = [
+            _tree(predictor.nodes, output)
+            for iteration in model._predictors
+            for output, predictor in enumerate(iteration)
+        ]
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The trees of {type(model).__name__} cannot be read in scikit-learn "
+            f"{sklearn.__version__} ({error}). Use another version, or GradientBoosting."
+        ) from error
+    return Forest(
+        trees=trees,
+        n_features=model.n_features_in_,
+        predict=getattr(model, "decision_function", model.predict),
+        classes=getattr(model, "classes_", None),
+        boosted=True,
+    )
+
+
+def _tree(nodes: Any, output: int) -> Tree:
+    left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.intp))
+    values = nodes["value"][:, None]
+    return Tree(nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], values, output)

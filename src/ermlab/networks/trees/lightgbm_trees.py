@@ -1,0 +1,64 @@
+"""LightGBM, which tests x <= threshold in float64, after it sets tiny inputs to zero."""
+
+from typing import Any
+
+import numpy as np
+
+from ermlab.networks.trees.forest import Forest, refuse, refuse_categories, refuse_link
+from ermlab.networks.trees.tree import Tree
+
+_AS_ZERO = float(np.float32(1e-35))  # LightGBM reads inputs up to this size as 0.
+_IDENTITY = {"regression", "regression_l1", "huber", "fair", "quantile", "mape"}
+_IDENTITY |= {"lambdarank", "rank_xendcg", "custom"}
+_CLASSIFYING = {"binary", "multiclass", "multiclassova"}
+
+
+def read(model: Any) -> Forest:
+    """Read a scikit-learn-style model or a `Booster`, up to its best iteration."""
+    booster = model if hasattr(model, "dump_model") else model.booster_
+    dump = booster.dump_model()
+    objective, *options = dump.get("objective", "custom").split()
+    n_margins = dump["num_tree_per_iteration"]
+    classes = getattr(model, "classes_", None)
+    if classes is None and model is booster and objective in _CLASSIFYING:
+        classes = np.arange(max(2, n_margins))
+    if classes is None and (objective not in _IDENTITY or "sqrt" in options):
+        refuse_link(model, dump["objective"])
+    if classes is not None and objective not in {*_CLASSIFYING, "cross_entropy"}:
+        refuse(model, f"a classifier with the objective {objective!r}", "Use the default one.")
+
+    # A random forest's raw score is the sum of its trees, and its prediction their mean.
+    weight = n_margins / len(dump["tree_info"]) if dump["average_output"] else 1
+    return Forest(
+        trees=[
+            _tree(model, info["tree_structure"], weight, i % n_margins)
+            for i, info in enumerate(dump["tree_info"])
+        ],
+        n_features=dump["max_feature_idx"] + 1,
+        predict=lambda X: weight * booster.predict(X, raw_score=True),
+        classes=classes,
+        boosted=True,
+    )
+
+
+def _tree(model: Any, root: dict[str, Any], weight: float, output: int) -> Tree:
+    nodes, left = [root], []
+    for node in nodes:  # The list grows as children are found.
+        if "leaf_coeff" in node:
+            refuse(model, "linear leaves", "Fit with linear_tree=False.")
+        if node.get("decision_type", "<=") != "<=":
+            refuse_categories(model)
+        if node.get("missing_type") == "Zero":
+            refuse(model, "zeros as missing values", "Fit with zero_as_missing=False.")
+        left.append(len(nodes) if "left_child" in node else -1)
+        nodes += [node[side] for side in ("left_child", "right_child") if side in node]
+
+    def field(key: str) -> Any:
+        return np.array([node.get(key, 0) for node in nodes], np.float64)
+
+    threshold = field("threshold")
+    threshold[threshold >= 1e300] = np.inf  # How the dump spells infinity.
+    tiny = np.abs(threshold) <= _AS_ZERO
+    threshold[tiny] = np.where(threshold[tiny] < 0, np.nextafter(-_AS_ZERO, -1), _AS_ZERO)
+    values = weight * field("leaf_value")[:, None]
+    return Tree(field("split_feature"), threshold, np.array(left), np.add(left, 1), values, output)

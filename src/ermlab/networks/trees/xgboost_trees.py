@@ -1,0 +1,71 @@
+"""XGBoost, which tests float32(x) < threshold, and adds its trees in float32."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from ermlab.core.arrays import Array, Floats
+from ermlab.networks.trees.forest import Forest, refuse, refuse_categories, refuse_link
+from ermlab.networks.trees.tree import Tree, through_float32
+
+_IDENTITY = {"reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror"}
+_IDENTITY |= {"reg:absoluteerror", "reg:quantileerror", "rank:pairwise", "rank:ndcg", "rank:map"}
+_CLASSIFYING = {"binary:logistic", "binary:hinge", "multi:softprob", "multi:softmax"}
+
+
+def read(model: Any) -> Forest:
+    """Read a scikit-learn-style model, up to its best iteration, or a whole `Booster`."""
+    import xgboost  # It is installed, since `model` came from it.
+
+    booster = model if isinstance(model, xgboost.Booster) else model.get_booster()
+    if model is not booster and booster.attr("best_iteration") is not None:
+        booster = booster[: booster.best_iteration + 1]
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    sizes, objective = learner["learner_model_param"], learner["objective"]["name"]
+    if learner["gradient_booster"]["name"] == "gblinear":
+        refuse(model, "the linear booster", 'Fit with booster="gbtree".')
+    if int(sizes["num_target"]) > 1:
+        refuse(model, "several targets", "Fit one model for each.")
+    if not np.isnan(getattr(model, "missing", np.nan)):
+        refuse(model, f"{model.missing} as the missing value", "Fit with missing=numpy.nan.")
+
+    classes = getattr(model, "classes_", None)
+    if model is booster and objective in _CLASSIFYING:
+        classes = np.arange(max(2, int(sizes["num_class"])))
+    if objective not in (_IDENTITY if classes is None else _CLASSIFYING):
+        refuse_link(model, objective)
+
+    def margins(X: Floats) -> Array:
+        return booster.predict(xgboost.DMatrix(X), output_margin=True, validate_features=False)
+
+    boosting = learner["gradient_booster"]
+    stored = boosting.get("gbtree", boosting)["model"]
+    weights = boosting.get("weight_drop", stored.get("weight_drop", [1] * len(stored["trees"])))
+    return Forest(
+        trees=[
+            _tree(model, *parts)
+            for parts in zip(stored["trees"], weights, stored["tree_info"], strict=True)
+        ],
+        n_features=int(sizes["num_feature"]),
+        predict=margins,
+        classes=classes,
+        boosted=True,
+        precision=np.float32,
+    )
+
+
+def _tree(model: Any, nodes: dict[str, Any], weight: float, output: int) -> Tree:
+    if any(nodes["split_type"]):
+        refuse_categories(model)
+    if int(nodes["tree_param"]["size_leaf_vector"]) > 1:
+        refuse(model, "leaves that hold vectors", 'Fit with multi_strategy="one_output_per_tree".')
+    numbers = np.array(nodes["split_conditions"], np.float32)  # A threshold, or a leaf's value.
+    return Tree(
+        nodes["split_indices"],
+        through_float32(np.nextafter(numbers, np.float32(-np.inf))),
+        nodes["left_children"],
+        nodes["right_children"],
+        weight * numbers.astype(np.float64)[:, None],
+        output,
+    )

@@ -1,0 +1,42 @@
+"""How a saved model reads a table."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from ermlab.core.errors import InputError
+from ermlab.preprocessing.encoder import Encoder, NumberColumn, TextColumn
+
+# Each kind of column has its own version, so that one can be added or changed by itself.
+_KINDS: dict[tuple[str, int], Any] = {("number", 1): NumberColumn, ("text", 1): TextColumn}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The name of the column that a model predicts, and the encoding of those that it reads."""
+
+    target: str
+    encoder: Encoder
+
+    def to_dict(self) -> dict[str, Any]:
+        labels = {
+            kind: {"kind": name, "version": version} for (name, version), kind in _KINDS.items()
+        }
+        return {
+            "target": self.target,
+            "columns": [labels[type(column)] | asdict(column) for column in self.encoder.columns],
+            "left_out": dict(self.encoder.left_out),
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        columns = []
+        for column in saved["columns"]:
+            fields = {k: tuple(v) if isinstance(v, list) else v for k, v in column.items()}
+            label = fields.pop("kind"), fields.pop("version")
+            if label not in _KINDS:
+                raise InputError(
+                    f"Column {fields['name']!r} is of kind {label[0]!r}, version {label[1]}, which "
+                    "this ermlab does not know. Upgrade ermlab."
+                )
+            columns.append(_KINDS[label](**fields))
+        return cls(saved["target"], Encoder(tuple(columns), saved["left_out"]))

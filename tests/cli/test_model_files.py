@@ -1,0 +1,120 @@
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from typer.testing import CliRunner
+
+import ermlab
+from ermlab.cli import app
+
+
+@pytest.fixture(autouse=True)
+def frame(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    x, colour = rng.random(200), rng.choice(["red", "blue"], 200)
+    gappy = [None if i % 9 == 0 else value for i, value in enumerate(rng.random(200))]
+    y = 5 * x + (colour == "red") + rng.normal(0, 0.1, 200)
+    frame = pl.DataFrame({"x": x, "gappy": gappy, "colour": colour, "y": y})
+    frame.write_csv("data.csv")
+    return frame
+
+
+def run(command, status=0):
+    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def predict(table):
+    run(f"predict m {table} --out p.csv")
+    return pl.read_csv("p.csv")["prediction"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "error"),
+    [
+        ("good", 0),
+        ("bad", 0),
+        ("good_boosted", 1e-4),
+        ("bad_boosted", 1e-4),
+        ("histogram", 2),
+        ("ensemble", 0.5),
+    ],
+)
+def test_fit_then_predict_by_column_name(frame, kind, error):
+    run(f"fit data.csv --target y --kind {kind} --seed 0 --out m")
+    frame.select("colour", pl.lit("x").alias("more"), "gappy", "x").write_parquet("new.parquet")
+    assert (predict("new.parquet") - frame["y"]).abs().max() <= error
+    shifted = frame.with_columns(pl.col("x") + 1e-3)
+    shifted.write_csv("new.csv")
+    correlation = np.corrcoef(predict("new.csv"), frame["y"])[0, 1]
+    assert correlation < -0.8 if kind.startswith("bad") else correlation > 0.8
+
+
+@pytest.mark.parametrize("kind", ["good", "bad_boosted"])
+def test_labels_come_back_as_text_that_no_spreadsheet_runs(frame, kind):
+    frame.with_columns(y=pl.Series(["=1+1", "a,b"] * 100)).write_csv("labels.csv")
+    run(f"fit labels.csv --target y --kind {kind} --out m")
+    assert predict("labels.csv").to_list() == ["'=1+1", "a,b"] * 100
+
+
+def test_guesses_are_reported():
+    run("fit data.csv --target y --out m")
+    Path("new.csv").write_text("x,gappy,colour\n0.5,0.5,red\n,0.5,green\n")
+    output = run("predict m new.csv --out p.csv")
+    assert "'x' is empty, and taken to be 0." in output
+    assert "'colour' is none of the values that the model knows in 1 row, first in row 3" in output
+
+
+@pytest.mark.parametrize("flags", ["", "--dense", "--dtype float64"])
+def test_export_says_what_each_input_is(frame, flags):
+    runtime = pytest.importorskip("onnxruntime")
+    run("fit data.csv --target y --kind bad --out m")
+    output = run(f"export m --out m.onnx {flags}")
+    fill = float(re.search(r"X\[:, 1\]  gappy, or (\S+) if that is missing", output)[1])
+    assert "X[:, 2]  1 if gappy is missing, else 0" in output
+    assert "X[:, 4]  1 if colour = red, else 0" in output
+    gappy, red = frame["gappy"], frame["colour"] == "red"
+    X = np.column_stack([frame["x"], gappy.fill_null(fill), gappy.is_null(), ~red, red])
+    X = X.astype(re.search(r"Input X: (\w+)", output)[1])
+    session = runtime.InferenceSession("m.onnx", providers=["CPUExecutionProvider"])
+    assert_allclose(session.run(None, {"X": X})[0][:, 0], frame["y"], atol=1e-5)
+
+
+def test_a_model_saved_from_python(frame):
+    X = pd.DataFrame({"x": frame["x"].to_numpy()})
+    ermlab.save(ermlab.InflatedHistogramRegressor().fit(X, frame["y"]), "m")
+    assert predict("data.csv").equals(frame["y"])
+    ermlab.save(ermlab.InflatedHistogramRegressor().fit(X.to_numpy(), frame["y"]), "m")
+    assert "just its 1 features" in run("predict m data.csv --out p.csv", 2)
+    frame.select("x").write_csv("x.csv")
+    assert predict("x.csv").equals(frame["y"])
+    frame.select("gappy").fill_null(np.nan).write_csv("x.csv")
+    assert "no rule for gaps" in run("predict m x.csv --out p.csv", 2)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("predict m few.csv --out earlier", "has no column 'gappy'"),
+        ("predict m header.csv --out earlier", "at least one row"),
+        ("predict data.csv data.csv --out earlier", "not an ermlab model file"),
+        ("predict m data.csv --out data.csv", "must not replace an input"),
+        ("export nothing --out earlier", "is no file"),
+        ("export m --out earlier --dtype float64", "only in its own dtype"),
+        ("fit data.csv --target colour --kind ensemble --out earlier", "is a regressor"),
+        ("fit data.csv --target y --y-range 0 1 --out earlier", "must lie in y_range"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_earlier_output_whole(command, message):
+    run("fit data.csv --target y --kind good_boosted --out m")
+    Path("few.csv").write_text("x\n1\n")
+    Path("header.csv").write_text("x,gappy,colour\n")
+    Path("earlier").write_text("whole")
+    assert message in run(command, 2)
+    assert Path("earlier").read_text() == "whole"
