@@ -31,23 +31,28 @@ def splits(path: Path) -> list[Split]:
     ]
 
 
-def twin_network(split: Split) -> tuple[ermlab.InterpolatingRegressor, ermlab.ReluNetwork]:
+def twin_network(split: Split, fit_in: str = "float32") -> ermlab.ReluNetwork:
     twin = ermlab.InterpolatingRegressor(HistGradientBoostingRegressor(random_state=0))
-    return twin, ermlab.to_network(twin.fit(split.train.X, split.train.y), dtype="float32")
+    twin.fit(split.train.X.astype(fit_in), split.train.y)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Rounding to float32")  # Its cost is what is measured.
+        return ermlab.to_network(twin, dtype="float32")
 
 
 def boosted_twin(name: str, parts: list[Split]) -> dict[str, object]:
     errors, wrong, contradicting = [], 0, 0
     for split in parts:
-        twin, net = twin_network(split)
+        net = twin_network(split)
         X, y = split.train.X, split.train.y
         groups = np.unique(X.astype(np.float32), axis=0, return_inverse=True)[1]
         first_label = y[np.unique(groups, return_index=True)[1]]
         disputed = np.isin(groups, groups[y != first_label[groups]])
         wrong += np.count_nonzero((net.predict(X) != net.snap(y)) & ~disputed)
         contradicting += np.count_nonzero(disputed)
-        errors.append([rmse(split.y_test, m.predict(split.X_test)) for m in (twin.estimator_, net)])
-    base, ours = np.transpose(errors)
+        base = HistGradientBoostingRegressor(random_state=0).fit(X, y)
+        models = base, net, twin_network(split, "float64")
+        errors.append([rmse(split.y_test, model.predict(split.X_test)) for model in models])
+    base, ours, unrounded = np.transpose(errors)
     return {
         "table": name,
         "training rows missed": wrong,
@@ -56,6 +61,7 @@ def boosted_twin(name: str, parts: list[Split]) -> dict[str, object]:
         "network RMSE": f"{ours.mean():.4g}",
         "change": f"{ours.mean() / base.mean() - 1:+.2%}",
         "worst split": f"{(ours / base).max() - 1:+.2%}",
+        "change if fitted in float64": f"{unrounded.mean() / base.mean() - 1:+.2%}",
     }
 
 

@@ -103,8 +103,20 @@ def test_classifiers_keep_their_argmax(rng, data, name, dtype, n_classes):
     assert_array_equal(net.predict_classes(queries), model.predict(queries))
 
 
+def test_thresholds_on_float64_values_are_warned_of():
+    X = np.array([[0.05], [0.15]])
+    stump = FrozenEstimator(make("hist", min_samples_leaf=1).fit(X, [0, 1]))
+    ((_, threshold), *_), y = splits(stump.estimator), [5, 7]
+    assert float(np.float32(threshold)) > threshold
+    model = InterpolatingRegressor(stump).fit([[threshold], [1]], y)
+    with pytest.warns(UserWarning, match="moves 50% of the training inputs"):
+        assert to_network(model).predict([[threshold], [1]]).tolist() == y
+    assert to_network(model, dtype="float64").predict([[threshold], [1]]).tolist() == y
+
+
 @all_models
 @both_dtypes
+@pytest.mark.filterwarnings("ignore:Rounding to float32")
 @pytest.mark.parametrize(("fidelity", "radius"), [(1, 0), (-1, 0), (0.5, 0.1)])
 def test_wrapped_regressors_interpolate_and_follow_their_source(
     rng, data, name, dtype, fidelity, radius
@@ -121,6 +133,7 @@ def test_wrapped_regressors_interpolate_and_follow_their_source(
 
 
 @all_models
+@pytest.mark.filterwarnings("ignore:Rounding to float32")
 @pytest.mark.parametrize("fidelity", [1, 0, -1])
 def test_wrapped_classifiers(rng, data, name, fidelity):
     X, y = data[0], rng.integers(3, size=300)

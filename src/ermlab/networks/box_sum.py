@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints
+from ermlab.core.blocks import map_blocks
 from ermlab.core.boxes import Boxes
 
 
@@ -71,10 +72,14 @@ class BoxSum:
         """A bound on what the source loses by rounding its sum, and we by reading its intercept."""
         return 0.0 if len(self.pieces) == 1 else len(self.pieces) * self.source_eps * self.reach
 
-    def __call__(self, X: Floats) -> Floats:
+    def __call__(self, X: Floats, n_jobs: int | None = None) -> Floats:
         scores = np.zeros((len(X), self.n_outputs))
-        for piece in self.pieces:
-            scores[:, piece.outputs] += piece.values.take(piece.find(X), axis=0)
+
+        def fill(rows: slice) -> None:
+            for piece in self.pieces:
+                scores[rows, piece.outputs] += piece.values.take(piece.find(X[rows]), axis=0)
+
+        map_blocks(fill, X.shape, n_jobs)
         return scores
 
     def map_values(self, function: Callable[[Floats], Floats]) -> Self:

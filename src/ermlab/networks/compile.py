@@ -15,6 +15,7 @@ from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
 from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.spikes import Spikes
+from ermlab.interpolation.wrappers import Wrapper
 from ermlab.networks.box_sum import BoxSum
 from ermlab.networks.faces import FaceRule, step_floor
 from ermlab.networks.layers import Hidden, box_layers, check_size, side_by_side
@@ -46,7 +47,7 @@ def to_network(
         model's `spike_radius_`; the paper takes a third of it.
     """
     model = thaw(model)
-    base = as_box_sum(model)
+    base, n_jobs = as_box_sum(model), getattr(model, "n_jobs", -1) or None
     spikes = model.spikes_ if isinstance(model, Interpolator) else None
     share = _ramp_share(ramp, 0 if spikes is None else model.spike_radius_)
     dtype = _check_dtype(dtype, base.magnitude, *([] if spikes is None else [spikes.points]))
@@ -62,16 +63,20 @@ def to_network(
 
     if spikes is None:
         points = np.empty((0, base.n_features), dtype)
-        hidden, n_collisions = _hidden([(boxes, _rules(base.magnitude, points))]), 0
+        hidden, n_collisions = _hidden([(boxes, _rules(base.magnitude, points))], n_jobs), 0
     else:
         cast, sources = spikes.cast(dtype)
         points, n_collisions = cast.points, len(spikes) - len(cast)
         rules = _rules(base.magnitude, points, spikes.radii if share else None, share)
         # Only an aligned partition keeps its faces far enough from the inputs to be sloped.
-        base_rules = rules if hasattr(model, "steps_") else [FaceRule(r.floor) for r in rules]
-        hidden = _hidden([(boxes, base_rules), (_spike_boxes(spikes, sources, points), rules)])
+        base_rules = [FaceRule(r.floor) for r in rules] if isinstance(model, Wrapper) else rules
+        hidden = _hidden(
+            [(boxes, base_rules), (_spike_boxes(spikes, sources, points), rules)], n_jobs
+        )
+        if isinstance(model, Wrapper):
+            _warn_of_crossings(base, spikes.points, dtype)
         # Rounding can move a point across a face, so ask the base about the rounded one.
-        heights = snap_scores(cast.values, step) - snapped(points)
+        heights = snap_scores(cast.values, step) - snapped(points, n_jobs)
         weights = hstack([weights, csr_array(heights.T.astype(dtype))], format="csr")
 
     n_terms = n_pieces + 2
@@ -116,7 +121,7 @@ def box_network(
     rules = _rules(np.abs(ends).max(axis=0), np.empty((0, len(low)), dtype), radii, share)
     output = csr_array(np.ones((1, 1), dtype)), np.zeros(1, dtype)
     grid = OutputGrid(choose_step(1, dtype), 1, 1, exact=ramp is None)
-    return ReluNetwork(layers=(*_hidden([(box, rules)]), output), grid=grid, tolerance=0.0)
+    return ReluNetwork(layers=(*_hidden([(box, rules)], None), output), grid=grid, tolerance=0.0)
 
 
 def _base_terms(base: BoxSum, dtype: np.dtype[Any]) -> tuple[Boxes, csr_array, Floats]:
@@ -154,8 +159,8 @@ def _rules(
     ]
 
 
-def _hidden(groups: Sequence[tuple[Boxes, list[FaceRule]]]) -> Hidden:
-    parts, unsloped = zip(*(box_layers(*group) for group in groups), strict=True)
+def _hidden(groups: Sequence[tuple[Boxes, list[FaceRule]]], n_jobs: int | None) -> Hidden:
+    parts, unsloped = zip(*(box_layers(*group, n_jobs) for group in groups), strict=True)
     hidden = side_by_side(parts)
     if any(unsloped):
         bias = hidden[0][1]
@@ -165,6 +170,19 @@ def _hidden(groups: Sequence[tuple[Boxes, list[FaceRule]]]) -> Hidden:
             stacklevel=3,
         )
     return hidden
+
+
+def _warn_of_crossings(base: BoxSum, points: Floats, dtype: np.dtype[Any]) -> None:
+    """Warn if thresholds lie right on float64 data values, which rounding then pushes across."""
+    some = points[:: -(-len(points) // 2000)]
+    share = np.mean((base(some) != base(some.astype(dtype))).any(axis=1))
+    if share > 0.02:
+        warnings.warn(
+            f"Rounding to {dtype} moves {share:.0%} of the training inputs across a threshold. "
+            "They stay exact, but new rows will cross too, which costs accuracy. "
+            f'Fit on X.astype("{dtype}"), or pass dtype="float64".',
+            stacklevel=3,
+        )
 
 
 def _ramp_share(ramp: Any, radius: float) -> float:

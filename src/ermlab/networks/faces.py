@@ -72,22 +72,15 @@ def _steps(faces: Floats, side: int, floor: float) -> Units:
 
     The gap ε between them is a power of two, so in relu(±(x − face) / ε) both terms are exact.
     """
-    dtype = faces.dtype
-    beyond = np.nextafter(faces, dtype.type(side * np.inf))
-    below = np.minimum(faces, beyond).astype(np.float64)
-    gaps = np.abs(beyond - faces).astype(np.float64)
+    beyond = np.nextafter(faces, side * np.inf)
+    below, gaps = np.minimum(faces, beyond), np.abs(beyond - faces)
 
     # Widen a short step to two neighbouring multiples of the floor. Every multiple stays on its
     # side, zero among them, and the two boxes that meet at a face get complementary slopes.
-    short = gaps < floor
+    short = np.flatnonzero(gaps < floor)
     below[short] = below[short] // floor * floor
     gaps[short] = floor
     edges = below + gaps if side == LOWER else below
 
-    exponents = 1 - np.frexp(gaps)[1]
-    first = np.minimum(exponents, _steepest(dtype))
-    return Units(
-        weight=np.ldexp(dtype.type(side), first),
-        bias=np.ldexp(-side * edges, first).astype(dtype),
-        gain=np.ldexp(dtype.type(1), exponents - first),
-    )
+    runs = np.maximum(gaps, 2.0 ** -_steepest(faces.dtype))  # The second layer does the rest.
+    return Units(weight=side / runs, bias=-side * edges / runs, gain=runs / gaps)

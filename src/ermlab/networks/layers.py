@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from ermlab.core.arrays import Floats
+from ermlab.core.arrays import Floats, Ints
+from ermlab.core.blocks import map_threads
 from ermlab.core.boxes import Boxes
 from ermlab.core.errors import InputError
+from ermlab.core.jit import jit
 from ermlab.core.row_index import RowIndex, as_words, word_type
 from ermlab.networks.faces import LOWER, UPPER, FaceRule, Units
 
@@ -26,7 +28,7 @@ def check_size(n_boxes: int, n_features: int) -> None:
         )
 
 
-def box_layers(boxes: Boxes, rules: Sequence[FaceRule]) -> tuple[Hidden, int]:
+def box_layers(boxes: Boxes, rules: Sequence[FaceRule], n_jobs: int | None) -> tuple[Hidden, int]:
     """Return two layers whose output i is 1 in box i and 0 outside it.
 
     That output is relu(1 − Σ units of the box's faces). Equal faces share a unit, and an infinite
@@ -34,33 +36,45 @@ def box_layers(boxes: Boxes, rules: Sequence[FaceRule]) -> tuple[Hidden, int]:
     could not be sloped as their rule asks.
     """
     dtype, n_boxes = boxes.lower.dtype, len(boxes)
-    unit_of_face = np.full((2 * len(rules), n_boxes), -1, np.int32)
-    units: list[Units] = []
-    n_units = n_unsloped = 0
-    for j, rule in enumerate(rules):
-        for side, ends in ((LOWER, boxes.lower), (UPPER, boxes.upper)):
-            faces = as_words(ends[:, [j]])
-            finite = side * faces.view(dtype)[:, 0] < np.finfo(dtype).max
-            distinct = RowIndex(1, word_type(dtype))
-            unit_of_face[len(units), finite] = n_units + distinct.insert(faces[finite])
-            new_units, unsloped = rule.units(distinct.rows[:, 0].view(dtype), side)
-            units.append(new_units)
-            n_units += len(distinct)
-            n_unsloped += unsloped
+    unit_of_face = np.full((2 * len(rules), n_boxes), -1, np.int32)  # Counted within its row.
 
-    sizes = [len(part.weight) for part in units]
-    features = np.repeat(np.arange(len(units), dtype=np.int32) // 2, sizes)
+    def units_of(row: int) -> tuple[Units, int]:
+        j, is_upper = divmod(row, 2)
+        side, ends = (UPPER, boxes.upper) if is_upper else (LOWER, boxes.lower)
+        faces = as_words(ends[:, j : j + 1])
+        finite = side * faces.view(dtype)[:, 0] < np.finfo(dtype).max
+        distinct = RowIndex(1, word_type(dtype))
+        unit_of_face[row][finite] = distinct.insert(faces[:, 0][finite][:, None])
+        return rules[j].units(distinct.rows[:, 0].view(dtype), side)
+
+    units, unsloped = zip(*map_threads(units_of, range(len(unit_of_face)), n_jobs), strict=True)
+    sizes = np.array([len(part.weight) for part in units])
     weight, bias, gain = map(np.concatenate, zip(*units, strict=True))
-    first = csr_array(
-        (weight, features, np.arange(n_units + 1, dtype=np.int32)), shape=(n_units, len(rules))
-    )
+    del units
+    features = np.repeat(np.arange(len(sizes), dtype=np.int32) // 2, sizes)
+    starts = np.arange(len(bias) + 1, dtype=np.int32)
+    first = csr_array((weight, features, starts), shape=(len(bias), len(rules)))
 
-    present = unit_of_face >= 0
-    columns = unit_of_face.T[present.T]
-    starts = np.zeros(n_boxes + 1, np.int32)
-    np.cumsum(present.sum(axis=0), out=starts[1:])
-    second = csr_array(((-gain)[columns], columns, starts), shape=(n_boxes, n_units))
-    return ((first, bias), (second, np.ones(n_boxes, dtype))), n_unsloped
+    n_faces = np.count_nonzero(unit_of_face >= 0)
+    parts = np.empty(n_faces, dtype), np.empty(n_faces, np.int32), np.zeros(n_boxes + 1, np.int32)
+    _join_faces(unit_of_face, np.cumsum(sizes) - sizes, gain, *parts)
+    second = csr_array(parts, shape=(n_boxes, len(bias)))
+    return ((first, bias), (second, np.ones(n_boxes, dtype))), sum(unsloped)
+
+
+@jit
+def _join_faces(
+    unit_of_face: Ints, first_units: Ints, gain: Floats, weights: Floats, units: Ints, starts: Ints
+) -> None:
+    """Fill in the CSR arrays of the layer that subtracts the units of each box's faces."""
+    size = 0
+    for box in range(unit_of_face.shape[1]):
+        for row in range(unit_of_face.shape[0]):
+            if unit_of_face[row, box] >= 0:
+                units[size] = first_units[row] + unit_of_face[row, box]
+                weights[size] = -gain[units[size]]
+                size += 1
+        starts[box + 1] = size
 
 
 def side_by_side(parts: Sequence[Hidden]) -> Hidden:

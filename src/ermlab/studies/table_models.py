@@ -13,7 +13,6 @@ from ermlab.core import text
 from ermlab.core.arrays import Array
 from ermlab.core.checks import SEED_LIMIT, Seed, draw_seed
 from ermlab.core.errors import InputError
-from ermlab.interpolation.wrappers import Wrapper
 from ermlab.io.model_files import load, load_schema
 from ermlab.io.tables import Table
 from ermlab.networks import ReluNetwork, to_network
@@ -46,10 +45,12 @@ def fit_table(
     column = training.Target.find(table, target, task)
     rows = column.labelled_rows(table, least=2)
     data = training.prepare(table.take(rows), column, task, drop)
+    as_network = kind.endswith("boosted")  # Another library's trees can be saved only as that.
+    data = data.in_network_precision() if as_network else data
     zoo = Zoo(data.X, data.y, data.task, seed % SEED_LIMIT, data.declared_range(y_range))
     model = zoo.fit(kind)
-    if isinstance(model, Wrapper):  # Another library's trees can be saved only as a network.
-        model = to_network(model, dtype=data.network_dtype())
+    if as_network:
+        model = to_network(model, dtype=data.X.dtype)
     notes = [
         f"{data.task.capitalize()}, because {data.task_reason}.",
         f"Fitted on {text.count(len(rows), 'row')} with seed {seed}: {zoo.describe(kind)}.",

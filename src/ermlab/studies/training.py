@@ -1,8 +1,8 @@
 """From a table to the arrays that models are fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -72,17 +72,21 @@ class Training:
         require_within(self.y, check_y_range(y_range))
         return check_y_range(y_range)
 
-    def network_dtype(self) -> type[np.floating]:
-        """Return float32, unless it would merge rows, overflow, or blur the labels."""
+    def in_network_precision(self) -> Self:
+        """Round the inputs to float32, unless that would merge rows, overflow, or blur the labels.
+
+        A model fitted on the result sees the very numbers that its network will see.
+        """
         least, most = _FLOAT32_SIZES
         if np.abs(self.X).max() > most:
-            return np.float64
+            return self
         if self.task == "regression":
             size = np.abs(self.y).max()
             if not least < size < min(most, _FLOAT32_OFFSET * np.ptp(self.y)):
-                return np.float64
-        rounded, exact = (len(number_points(X, -1)[0]) for X in (self.X.astype("f4"), self.X))
-        return np.float32 if rounded == exact else np.float64
+                return self
+        rounded = self.X.astype(np.float32)
+        before, after = (len(number_points(X, -1)[0]) for X in (self.X, rounded))
+        return replace(self, X=rounded) if after == before else self
 
 
 def prepare(table: Table, target: Target, task: Task | None, drop: Sequence[str]) -> Training:

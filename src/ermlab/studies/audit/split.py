@@ -28,10 +28,10 @@ class Split:
 
     def in_network_precision(self) -> Self:
         """Round the inputs as a network will, so that it must agree with its twin on all rows."""
-        dtype = self.train.network_dtype()
-        largest = float(np.finfo(dtype).max)
-        train = replace(self.train, X=self.train.X.astype(dtype, copy=False))
-        return replace(self, train=train, X_test=self.X_test.clip(-largest, largest).astype(dtype))
+        train = self.train.in_network_precision()
+        largest = float(np.finfo(train.X.dtype).max)
+        X_test = self.X_test.clip(-largest, largest).astype(train.X.dtype)
+        return replace(self, train=train, X_test=X_test)
 
 
 def split_rows(
