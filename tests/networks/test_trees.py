@@ -104,14 +104,15 @@ def test_classifiers_keep_their_argmax(rng, data, name, dtype, n_classes):
 
 
 def test_thresholds_on_float64_values_are_warned_of():
-    X = np.array([[0.05], [0.15]])
-    stump = FrozenEstimator(make("hist", min_samples_leaf=1).fit(X, [0, 1]))
-    ((_, threshold), *_), y = splits(stump.estimator), [5, 7]
+    stump = make("hist", min_samples_leaf=1).fit([[0.05, 0], [0.15, 0]], [0, 1])
+    threshold = splits(stump)[0][1]
     assert float(np.float32(threshold)) > threshold
-    model = InterpolatingRegressor(stump).fit([[threshold], [1]], y)
+    X, y = [[threshold, 0], [threshold, 1], [1, 2], [1, 3]], [5, 6, 7, 8]
+    model = InterpolatingRegressor(FrozenEstimator(stump)).fit(X, y)
     with pytest.warns(UserWarning, match="moves 50% of the training inputs"):
-        assert to_network(model).predict([[threshold], [1]]).tolist() == y
-    assert to_network(model, dtype="float64").predict([[threshold], [1]]).tolist() == y
+        assert to_network(model).predict(X).tolist() == y
+    assert to_network(model, dtype="float64").predict(X).tolist() == y
+    assert to_network(model.fit(X[1:], y[1:])).predict(X[1:]).tolist() == y[1:]
 
 
 @all_models

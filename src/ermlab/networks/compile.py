@@ -173,9 +173,13 @@ def _hidden(groups: Sequence[tuple[Boxes, list[FaceRule]]], n_jobs: int | None) 
 
 
 def _warn_of_crossings(base: BoxSum, points: Floats, dtype: np.dtype[Any]) -> None:
-    """Warn if thresholds lie right on float64 data values, which rounding then pushes across."""
-    some = points[:: -(-len(points) // 2000)]
-    share = np.mean((base(some) != base(some.astype(dtype))).any(axis=1))
+    """Warn if thresholds lie right on recurring float64 values, which rounding pushes across."""
+    some = points[:: -(-len(points) // 10_000)]
+    rounded = some.copy()
+    for column in rounded.T:
+        _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+        np.copyto(column, column.astype(dtype), where=counts[level] > 1)
+    share = np.mean((base(some) != base(rounded)).any(axis=1))
     if share > 0.02:
         warnings.warn(
             f"Rounding to {dtype} moves {share:.0%} of the training inputs across a threshold. "
