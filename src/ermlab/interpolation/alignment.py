@@ -5,72 +5,50 @@ are disjoint and each lies inside one cell. Lengths are in the units of [−1, 1
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ermlab.core.arrays import Floats, Ints
-from ermlab.core.blocks import map_blocks, map_threads
 from ermlab.core.domain import Domain
 from ermlab.core.jit import jit
 from ermlab.histograms.partition import Partition
+from ermlab.interpolation.levels import map_levels
 
 
-def sorted_levels(points: Floats, n_jobs: int | None) -> list[Floats]:
-    """Return the distinct values of each feature, in increasing order."""
-    columns = [np.empty(len(points), points.dtype) for _ in points.T]
-
-    def transpose(rows: slice) -> None:
-        for column, values in zip(columns, points[rows].T, strict=True):
-            column[rows] = values
-
-    def distinct(column: Floats) -> Floats:  # In place, unlike np.unique.
-        column.sort()
-        size = _drop_repeats(column)
-        return column[:size] if 2 * size > len(column) else column[:size].copy()
-
-    map_blocks(transpose, points.shape, n_jobs)
-    return map_threads(distinct, columns, n_jobs)
-
-
-def disjoint_radius(levels: list[Floats], domain: Domain) -> float:
+def disjoint_radius(points: Floats, domain: Domain) -> float:
     """Return a third of the least gap between two values of any one feature (equation 13)."""
-    halves = domain.half_range.tolist()
-    gap = min(_least_gap(values) / half for values, half in zip(levels, halves, strict=True))
-    return gap / 3 * (1 - 2.0**-48)  # Rounded down.
+    return _third_of_least(map_levels(lambda _, levels: _least_gap(levels), points, None), domain)
 
 
 def align(
-    levels: list[Floats], n_points: int, domain: Domain, width: float, n_jobs: int | None
+    points: Floats, domain: Domain, width: float, n_jobs: int | None
 ) -> tuple[Partition, float]:
-    """Return a partition whose faces avoid all inputs, and a radius that fits into its cells.
+    """Return a partition whose faces avoid all distinct `points`, and a radius that aligns it.
 
     Along each feature, a cell's side is cut into m + 1 slots. The m inputs leave one empty, and
     the faces go through its middle, so each input is half a slot away from them. Of the empty
     slots, the one that moves the cells least is taken. The radius is a third of a slot, or less
-    where floats are too coarse to place a face that exactly.
+    where inputs are close or floats are too coarse to place a face that exactly.
     """
-    slot = width / (n_points + 1)
-    half_range = domain.half_range
+    n_slots, half_range = len(points) + 1, domain.half_range
+    slot = width / n_slots
 
-    def offset_along(j: int) -> float:
-        taken = np.zeros(n_points // 8 + 1, np.uint8)
-        _mark_slots(levels[j], domain.low[j], half_range[j], width, n_points + 1, taken)
-        return -1 + slot * (_nearest_free_slot(taken, n_points + 1) + 0.5)
+    def survey(j: int, levels: Floats) -> tuple[float, float]:
+        taken = np.zeros(n_slots // 8 + 1, np.uint8)
+        _mark_slots(levels, domain.low[j], half_range[j], width, n_slots, taken)
+        return -1 + slot * (_nearest_free_slot(taken, n_slots) + 0.5), _least_gap(levels)
 
-    offset = np.array(map_threads(offset_along, range(len(levels)), n_jobs))
-    partition = Partition(domain, width, offset)
-    return partition, max(0.0, min(slot / 3, slot / 2 - 2 * partition.rounding))
+    offset, gaps = zip(*map_levels(survey, points, n_jobs), strict=True)
+    partition = Partition(domain, width, np.array(offset))
+    room = max(0.0, min(slot / 3, slot / 2 - 2 * partition.rounding))
+    return partition, min(room, _third_of_least(gaps, domain))
 
 
-@jit
-def _drop_repeats(values: Floats) -> int:
-    """Move the distinct values of a sorted array to its front, and return their number."""
-    size = 1
-    for value in values:
-        if value != values[size - 1]:
-            values[size] = value
-            size += 1
-    return size
+def _third_of_least(gaps: Sequence[float], domain: Domain) -> float:
+    halves = domain.half_range.tolist()
+    least = min(gap / half for gap, half in zip(gaps, halves, strict=True))
+    return least / 3 * (1 - 2.0**-48)  # Rounded down.
 
 
 @jit

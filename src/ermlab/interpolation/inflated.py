@@ -14,7 +14,7 @@ from ermlab.histograms.cells import CellSums
 from ermlab.histograms.estimators import OnCells
 from ermlab.histograms.partition import Partition
 from ermlab.histograms.width import resolve_width
-from ermlab.interpolation.alignment import align, disjoint_radius, sorted_levels
+from ermlab.interpolation.alignment import align
 from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.fidelity import Blend
 from ermlab.interpolation.spikes import Spikes
@@ -58,10 +58,9 @@ class InflatedHistogram(Interpolator, OnCells):
         partition = Partition(domain, width)
         if radius > 0:
             require_finite(sample.X, "X")
-            levels = sorted_levels(spikes.points, self.n_jobs)
-            partition, room = align(levels, len(spikes), domain, width, self.n_jobs)
-            radius = min(radius, room, disjoint_radius(levels, domain))
-            spikes = replace(spikes, radii=radius * domain.half_range, levels=levels)
+            partition, room = align(spikes.points, domain, width, self.n_jobs)
+            radius = min(radius, room)
+            spikes = replace(spikes, radii=radius * domain.half_range)
         steps = CellSums.tally(sample, partition, self.n_jobs).means(empty)
 
         blend = Blend.of(fidelity, sample, getattr(self, "y_range", None))

@@ -1,6 +1,7 @@
 """Spikes: small disjoint boxes around the distinct training inputs, with their mean labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ermlab.core.errors import InputError
 from ermlab.core.jit import jit
 from ermlab.core.row_index import RowIndex, as_words, word_type
 from ermlab.core.sample import Sample
+from ermlab.interpolation.levels import map_levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +22,13 @@ class Spikes:
     """For each distinct input in `index`, the mean of its labels and the number of its samples.
 
     A spike is a single point, or reaches `radii` from it along each feature, in the caller's
-    units. Then `levels` holds each feature's distinct values, more than three radii apart.
+    units. The distinct values of a feature are more than three radii apart.
     """
 
     index: RowIndex
     values: Floats
     counts: Ints
     radii: Floats | None = None
-    levels: list[Floats] | None = None
 
     @classmethod
     def at_inputs(cls, sample: Sample, n_jobs: int | None) -> Self:
@@ -58,6 +59,11 @@ class Spikes:
         """The distinct inputs, in the dtype of the training data."""
         return self.index.rows.view(f"f{self.index.rows.itemsize}")
 
+    @cached_property
+    def _levels(self) -> list[Floats]:
+        """These take as much memory as the points, so they wait for the first lookup."""
+        return map_levels(lambda _, levels: levels.copy(), self.points, None)
+
     def boxes(self) -> Boxes:
         """Return the spikes' boxes, in the order of `values`."""
         if self.radii is None:
@@ -66,8 +72,8 @@ class Spikes:
 
     def find(self, X: Floats) -> Ints:
         """Return the number of the spike that holds each row, or −1."""
-        if self.levels is not None and self.radii is not None:
-            X = np.column_stack(list(map(_snap, X.T, self.levels, self.radii)))
+        if self.radii is not None:
+            X = np.column_stack(list(map(_snap, X.T, self._levels, self.radii)))
         with np.errstate(over="ignore"):
             cast = X.astype(self.points.dtype, copy=False)
         found = self.index.find(as_words(cast))

@@ -14,7 +14,7 @@ from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Regressor
 from ermlab.core.predictions import as_numbers
 from ermlab.core.sample import Sample
-from ermlab.interpolation.alignment import disjoint_radius, sorted_levels
+from ermlab.interpolation.alignment import disjoint_radius
 from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.fidelity import Blend
 from ermlab.interpolation.spikes import Spikes
@@ -48,13 +48,12 @@ class Wrapper(Interpolator):
         self.spikes_ = Spikes.at_inputs(sample, None)
         self.feet_ = None  # With a radius: the base's scores at the spikes' points.
         if radius > 0:
-            levels = sorted_levels(self.spikes_.points, None)
-            radius = min(radius, disjoint_radius(levels, self.domain_))
+            radius = min(radius, disjoint_radius(self.spikes_.points, self.domain_))
             self.feet_ = np.empty_like(self.spikes_.values)
             scores = self.blend_(self._base_scores(_for_base(X, sample.X)))
             self.feet_[self.spikes_.find(sample.X)] = scores
             radii = radius * self.domain_.half_range
-            self.spikes_ = replace(self.spikes_, radii=radii, levels=levels)
+            self.spikes_ = replace(self.spikes_, radii=radii)
         self.spike_radius_ = radius
 
     def _scores(self, X: ArrayLike) -> Floats:

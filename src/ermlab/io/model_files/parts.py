@@ -4,7 +4,6 @@ Only what defines a part is saved; hash tables are built again. Whatever a compi
 with is checked on the way in.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from ermlab.core.domain import Domain
 from ermlab.core.row_index import RowIndex
 from ermlab.histograms.cells import new_index
 from ermlab.histograms.partition import LEAST_WIDTH, Partition
-from ermlab.interpolation.alignment import sorted_levels
 from ermlab.interpolation.spikes import Spikes, number_points
 from ermlab.networks.layers import Layer
 
@@ -78,12 +76,9 @@ def describe_spikes(spikes: Spikes) -> Saved:
 def rebuild_spikes(saved: Saved, n_features: int, n_outputs: int) -> Spikes:
     points = shaped(saved["points"], None, n_features)
     index = number_points(points, None)[0]
-    values, counts = shaped(saved["values"], len(index), n_outputs), saved["counts"]
-    spikes = Spikes(index, values, shaped(counts, len(index)))
-    if saved["radii"] is None:
-        return spikes
-    radii = shaped(saved["radii"], n_features)
-    return replace(spikes, radii=radii, levels=sorted_levels(points, None))
+    values = shaped(saved["values"], len(index), n_outputs)
+    radii = None if saved["radii"] is None else shaped(saved["radii"], n_features)
+    return Spikes(index, values, shaped(saved["counts"], len(index)), radii)
 
 
 def describe_layer(layer: Layer) -> Saved:
