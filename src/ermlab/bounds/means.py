@@ -82,7 +82,7 @@ def _bernstein(losses: Floats, delta: float) -> float:
 def _binomial(losses: Floats, delta: float) -> float:
     """Return the p at which at most k ones in n have probability δ. Clopper and Pearson (1934)."""
     n, k = len(losses), int(np.count_nonzero(losses))
-    level = delta * (1 - 2.0**-36)  # Room for the error of `betaincc`.
+    level = delta * (1 - 2.0**-36 - n * 2.0**-48)  # The error of `betaincc` grows with n.
     return least_rejected(lambda p: betaincc(k + 1, n - k, p) < level, k / n)
 
 
