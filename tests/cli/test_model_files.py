@@ -63,6 +63,40 @@ def test_labels_come_back_as_text_that_no_spreadsheet_runs(frame, kind):
     assert predict("labels.csv").to_list() == ["'=1+1", "a,b"] * 100
 
 
+@pytest.mark.parametrize(
+    ("labels", "flags"),
+    [
+        (["007", "010"], ""),
+        (["+1", "-1"], ""),
+        (["1.1", "1.10"], "--task classification"),
+        (["9007199254740993", "9007199254740992"], "--task classification"),
+    ],
+)
+def test_classes_keep_their_spelling(frame, labels, flags):
+    frame.with_columns(y=pl.Series(labels * 100)).write_csv("labels.csv")
+    run(f"fit labels.csv --target y {flags} --out m")
+    run("predict m labels.csv --out p.csv")
+    assert Path("p.csv").read_text().split()[1:] == labels * 100
+
+
+def test_a_row_of_gaps_keeps_its_place():
+    run("fit data.csv --target y --out m")
+    Path("new.csv").write_text("x,gappy,colour\n0.1,0.5,red\n,,\n\n0.9,0.5,red\n,,\n")
+    low, middle, high = predict("new.csv")
+    assert low < middle < high
+    run("fit data.csv --target y --drop gappy --drop colour --out m")
+    Path("new.csv").write_text('x\n0.1\n\n""\n0.9\n')
+    assert len(predict("new.csv")) == 4
+
+
+def test_export_says_when_float32_blurs_the_labels(frame):
+    pytest.importorskip("onnx")
+    frame.with_columns(pl.col("y") + 1e9).write_csv("far.csv")
+    run("fit far.csv --target y --out m")
+    assert "coarse" in run("export m --out m.onnx")
+    assert "coarse" not in run("export m --out m.onnx --dtype float64")
+
+
 def test_guesses_are_reported():
     run("fit data.csv --target y --out m")
     Path("new.csv").write_text("x,gappy,colour\n0.5,0.5,red\n,0.5,green\n")

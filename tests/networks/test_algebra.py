@@ -28,6 +28,7 @@ def test_sums_and_powers_of_two_stay_exact(twins):
         (good - bad, g - b),
         (sum([good, bad]) / 2, (g + b) / 2),
         (np.float64(-4) * good, -4 * g),
+        (good - np.uint8(1), g - 1),
         (1.5 - good, 1.5 - g),
         (0 * good, np.zeros_like(g)),
     ]:

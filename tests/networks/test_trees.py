@@ -192,6 +192,8 @@ def test_early_stopping_and_boosters(rng, data):
         ("lightgbm", {"zero_as_missing": True}, "zeros as missing"),
         ("xgboost", {"objective": "count:poisson"}, "non-identity link of 'count:poisson'"),
         ("xgboost", {"booster": "gblinear"}, "linear booster"),
+        ("lightgbm", {"pred_early_stop": True}, "stop early"),
+        ("xgboost", {"n_estimators": 0}, "at least one tree"),
         ("xgboost", {"missing": 0}, "0 as the missing value"),
     ],
 )
@@ -211,6 +213,24 @@ def test_categorical_columns_are_refused(rng, name, changes):
         to_network(model)
 
 
+def test_lightgbm_splits_ordered_categories_by_code_so_they_are_refused(rng):
+    values = rng.choice([10, 20, 30], 300)
+    model = make("lightgbm").fit(pd.DataFrame({"c": pd.Categorical(values, ordered=True)}), values)
+    with pytest.raises(InputError, match="categorical splits"):
+        to_network(model)
+
+
+@pytest.mark.parametrize("name", ["forest", "lightgbm", "xgboost"])
+def test_a_network_knows_the_columns_of_its_source(data, name):
+    X = pd.DataFrame(data[0], columns=["a a", "b", "c", "d"])
+    model = make(name).fit(X, data[1])
+    net = to_network(model, dtype="float64")
+    assert np.abs(net.predict(X) - model.predict(X)).max() <= net.tolerance
+    with pytest.raises(InputError, match="in that order"):
+        net.predict(X.iloc[:, ::-1])
+    assert to_network(make(name).fit(*data)).feature_names is None
+
+
 def test_other_refusals(data):
     X, y = data
     with pytest.raises(InputError, match="several targets"):
@@ -219,6 +239,8 @@ def test_other_refusals(data):
         to_network(make_pipeline(StandardScaler(), make("tree")).fit(X, y))
     with pytest.raises(InputError, match="got Ridge"):
         to_network(InterpolatingRegressor(Ridge()).fit(X, y))
+    with pytest.raises(InputError, match="Use InterpolatingClassifier"):
+        to_network(InterpolatingRegressor(make("tree", "Classifier")).fit(X, X[:, 2]))
     with pytest.raises(NotFittedError):
         to_network(make("hist"))
 

@@ -25,6 +25,6 @@ def predict(
         from ermlab.studies.table_models import predict_table
 
         check_output(out, file, table)
-        predictions, notes = predict_table(file, read_table(table))
+        predictions, notes = predict_table(file, read_table(table, keep_empty=True))
         write_column(out, "prediction", predictions)
     say(*notes, f"Wrote {count(len(predictions), 'prediction')} to {out}")

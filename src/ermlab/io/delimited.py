@@ -13,8 +13,8 @@ _SEPARATORS = "\t;|,"  # Of those that fit equally well, the first wins: commas 
 _LINES_TRIED = 100
 
 
-def read_grid(path: Path) -> tuple[pl.DataFrame, int]:
-    """Return all cells from the first line that is not blank, and the number of lines before it."""
+def read_grid(path: Path) -> tuple[pl.DataFrame, int, list[int]]:
+    """Return the cells from the header on, the number of lines before it, and the blank lines."""
     read = partial(pl.read_csv, path, has_header=False, infer_schema=False, glob=False)
 
     def lines(n_rows: int | None = None) -> list[str]:
@@ -32,9 +32,12 @@ def read_grid(path: Path) -> tuple[pl.DataFrame, int]:
     except pl.exceptions.PolarsError:
         _require_full_rows(path, lines(), separator)
         raise
-    if grid.to_series(-1).has_nulls():  # An empty last cell, or a short row that was filled up?
-        _require_full_rows(path, lines(), separator)
-    return grid, n_blank
+    if not grid.to_series(-1).has_nulls():
+        return grid, n_blank, []
+    every = lines()  # Is it an empty last cell, a blank line, or a short row that was filled up?
+    _require_full_rows(path, every, separator)
+    rows = enumerate(csv.reader(every, delimiter=separator), start=1)
+    return grid, n_blank, [number for number, cells in rows if not cells]
 
 
 def _lengths(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int]]:

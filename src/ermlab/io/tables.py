@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,7 +26,8 @@ _LIKE_A_NUMBER = (
     r"|^[-+−]?\d+[.,]\d+\s?[^\d\s]{1,5}$|^[-+−]?\d+\s(?:[kmcµ]?[gmls]|lbs?|ft|in|°[CF])$"
 )
 _PANDAS_INDEX = r"^__index_level_\d+__$"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_WHOLE = r"^-?(?:0|[1-9]\d{0,14})(?:\.0*)?$"
+_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]*$)")
 _NAMES_SHOWN = 20
 
 
@@ -66,14 +68,14 @@ class Table:
     def kind(self, name: str, *, labels: bool = False) -> Kind:
         """Return "number" if most cells look like numbers, so that a stray one gets noticed.
 
-        Class `labels` may mix numbers and words, and are numbers only if all of them are.
+        Class `labels` keep their spelling: they are numbers only if all are plain whole ones.
         """
+        if labels:
+            return "number" if self._text(name, _GAPS).str.contains(_WHOLE).all() else "text"
         if self.cells[name].dtype.is_numeric():
             return "number"
-        cells = self._text(name, _GAPS if labels else _NUMBER_GAPS).drop_nulls()
+        cells = self._text(name, _NUMBER_GAPS).drop_nulls()
         others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
-        if labels:
-            return "text" if len(others) else "number"
         n_words = len(others) - others.str.contains(_LIKE_A_NUMBER).sum()
         return "number" if 2 * n_words <= len(cells) else "text"
 
@@ -107,8 +109,11 @@ class Table:
         return cells.set(cells.str.to_lowercase().is_in(gaps).fill_null(False), None)
 
 
-def read_table(path: Path) -> Table:
-    """Read a Parquet file, or UTF-8 text with a header and commas, semicolons, tabs or bars."""
+def read_table(path: Path, *, keep_empty: bool = False) -> Table:
+    """Read a Parquet file, or UTF-8 text with a header and commas, semicolons, tabs or bars.
+
+    With `keep_empty`, a row of empty cells above the last filled one is a row of gaps.
+    """
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}. Give the path of a CSV or Parquet file.")
@@ -118,7 +123,7 @@ def read_table(path: Path) -> Table:
             cells = pl.read_parquet(path, glob=False)
             named = cells.select(pl.exclude(_PANDAS_INDEX))
             return Table(path, named, np.arange(1, len(cells) + 1), cells.width - named.width)
-        return _read_text(path)
+        return _read_text(path, keep_empty)
     except (pl.exceptions.PolarsError, csv.Error) as error:
         form = "Parquet" if is_parquet else "CSV in UTF-8, with the column names in its first row"
         cause = str(error).splitlines()[0].rstrip(".")
@@ -129,18 +134,20 @@ def write_column(path: Path, name: str, values: Array) -> None:
     """Write a CSV file of one column. Text that a spreadsheet would run gets a leading '."""
     cells = values.astype(float).tolist() if values.dtype.kind == "f" else values.tolist()
     cells = [
-        f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-        for cell in cells
+        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
     ]
     write_file(path, pl.DataFrame({name: cells}).write_csv().encode())
 
 
-def _read_text(path: Path) -> Table:
-    grid, n_blank = read_grid(path)
+def _read_text(path: Path, keep_empty: bool) -> Table:
+    grid, n_blank, blank_lines = read_grid(path)
     filled = grid.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     rows = filled.arg_true().to_numpy()
     if not rows.size:
         raise InputError(f"{path} is empty. Give a table with a row of column names.")
+    if keep_empty:
+        rows = np.arange(rows[0], rows[-1] + 1)
+        rows = rows[~np.isin(rows + 1 + n_blank, blank_lines)] if grid.width > 1 else rows
     names = [(name or "").strip() for name in grid.row(int(rows[0]))]
     if twice := [name for name, times in Counter(names).items() if name and times > 1]:
         raise InputError(f"Column names must differ; {path} has {twice[0]!r} twice. Rename one.")

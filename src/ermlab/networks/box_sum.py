@@ -1,6 +1,6 @@
 """A model as a sum of weighted boxes: the form that every source of a network is brought to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -46,6 +46,7 @@ class BoxSum:
     pieces: list[Piece]
     magnitude: Floats
     classes: Array | None = None
+    feature_names: Sequence[str] | None = None
     are_margins: bool = False
     source_eps: float = float(np.finfo(np.float64).eps)
 

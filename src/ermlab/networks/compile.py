@@ -79,14 +79,14 @@ def to_network(
         heights = snap_scores(cast.values, step) - snapped(points, n_jobs)
         weights = hstack([weights, csr_array(heights.T.astype(dtype))], format="csr")
 
-    n_terms = n_pieces + 2
+    n_terms, names = n_pieces + 2, base.feature_names
     return ReluNetwork(
         layers=(*hidden, (weights, bias)),
         grid=OutputGrid(step, reach + 2 * n_terms * step, n_terms, exact=ramp is None),
         tolerance=tolerance,
         n_collisions=n_collisions,
         classes=base.classes,
-        feature_names=_feature_names(model),
+        feature_names=None if names is None else tuple(map(str, names)) or None,
     )
 
 
@@ -210,10 +210,3 @@ def _check_dtype(dtype: Any, *inputs: Floats) -> np.dtype[Any]:
             f'Inputs of size {largest:g} do not fit into float32. Pass dtype="float64".'
         )
     return np.dtype(dtype)
-
-
-def _feature_names(model: Any) -> tuple[str, ...] | None:
-    if hasattr(model, "booster_"):  # LightGBM rewrites the names, and makes them up for arrays.
-        return None
-    names = getattr(model, "feature_names_in_", None)
-    return None if names is None else tuple(map(str, names))

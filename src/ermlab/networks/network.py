@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import as_floats
+from ermlab.core.checks import as_floats, check_number
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, write_file
 from ermlab.networks import algebra, output_grid
@@ -128,13 +128,13 @@ class ReluNetwork:
         return -1 * self
 
     def __sub__(self, other: "ReluNetwork | float") -> "ReluNetwork":
-        return self + -other
+        return self + -(float(other) if isinstance(other, Real) else other)
 
     def __rsub__(self, other: float) -> "ReluNetwork":
         return -self + other
 
     def __truediv__(self, divisor: float) -> "ReluNetwork":
-        return self * (1 / divisor)
+        return self * (1 / check_number(divisor, "A divisor"))
 
     def pad(self, hidden_widths: tuple[int, int]) -> "ReluNetwork":
         """Return the same function in a larger architecture. The new units are all zeros."""
@@ -176,7 +176,7 @@ class ReluNetwork:
     def _check(self, X: ArrayLike) -> Floats:
         names = tuple(getattr(X, "columns", ()))
         named = bool(names) and all(isinstance(name, str) for name in names)
-        if named and self.feature_names not in (None, names):
+        if named and self.feature_names not in (None, names, _underscored(names)):
             raise InputError(
                 f"X must have the columns {self.feature_names}, in that order; got {names}."
             )
@@ -187,3 +187,8 @@ class ReluNetwork:
                 "For a single row, pass [row]."
             )
         return inputs
+
+
+def _underscored(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Return names as LightGBM stores them."""
+    return tuple(name.replace(" ", "_") for name in names)

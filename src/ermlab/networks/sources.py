@@ -28,20 +28,33 @@ def as_box_sum(model: Any) -> BoxSum:
     """Return a fitted model as a sum of boxes; of an interpolator, the part without spikes."""
     if isinstance(model, InflatedHistogram):
         check_is_fitted(model)
-        return _average([model.steps_], model)
+        return _named(_average([model.steps_], model), model)
     if isinstance(model, Wrapper):
         check_is_fitted(model)
         base = _plain(thaw(model.estimator_))
-        return replace(_blended(base, model.blend_), magnitude=model.domain_.magnitude)
+        if (base.classes is None) == hasattr(model, "classes_"):
+            kind = "regressor" if base.classes is None else "classifier"
+            raise InputError(
+                f"A wrapper must be of its base's kind; this {type(model).__name__} holds a "
+                f"{kind}. Use Interpolating{kind.capitalize()}."
+            )
+        base = replace(_blended(base, model.blend_), magnitude=model.domain_.magnitude)
+        return _named(base, model, fallback=base.feature_names)
     return _plain(model)
+
+
+def _named(total: BoxSum, model: Any, fallback: Any = None) -> BoxSum:
+    return replace(total, feature_names=getattr(model, "feature_names_in_", fallback))
 
 
 def _plain(model: Any) -> BoxSum:
     if isinstance(model, Histogram | HistogramEnsembleRegressor):
         check_is_fitted(model)
-        return _average([model.steps_] if isinstance(model, Histogram) else model.members_, model)
+        members = [model.steps_] if isinstance(model, Histogram) else model.members_
+        return _named(_average(members, model), model)
     if (read := trees.reader_for(model)) is not None:
-        return trees.as_box_sum(read(model), type(model).__name__)
+        total = trees.as_box_sum(read(model), type(model).__name__)
+        return _named(total, model) if total.feature_names is None else total
     advice = " Convert its last step, and feed that network the output of the other steps."
     raise InputError(
         "to_network takes ermlab's histograms, scikit-learn's trees, forests and gradient "

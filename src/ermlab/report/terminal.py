@@ -47,6 +47,11 @@ def describe_graph(net: ReluNetwork, schema: Schema | None) -> list[str]:
         f"Output Y: {net.dtype}, of shape (batch, {len(outputs)})",
         *(f"  Y[:, {k}]  {meaning}" for k, meaning in enumerate(outputs)),
     ]
+    if net.classes is None and abs(net.layers[2][0].data).max(initial=0) < 1000 * net.resolution:
+        lines.append(
+            f"The output is rounded to steps of {text.number(net.resolution)}, which is coarse "
+            "beside how much it varies. --dtype float64 gives the finest steps."
+        )
     if net.n_collisions:
         lines.append(
             f"In {net.dtype}, {text.count(net.n_collisions, 'training input')} merged with "

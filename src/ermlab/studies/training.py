@@ -56,6 +56,7 @@ class Training:
 
     X: Floats
     y: Array
+    target: Target
     task: Task
     task_reason: str
     schema: Schema
@@ -93,10 +94,12 @@ def prepare(table: Table, target: Target, task: Task | None, drop: Sequence[str]
     """Decide the task and each column's encoding from `table`, whose rows all have a target."""
     y = target.values(table)
     task, task_reason = _guess_task(y) if task is None else (task, "--task says so")
+    if task == "classification" and target.kind == "number":
+        target = Target.find(table, target.name, task)
+        y = target.values(table)
     _check_target(target.name, task, y)
     if task == "classification":  # Any classifier accepts whole numbers, and text.
-        whole = y.dtype != object and (y % 1 == 0).all() and np.abs(y).max() < 2**53
-        y = y.astype(np.int64 if whole else str)
+        y = y.astype(str if target.kind == "text" else np.int64)
 
     left_out = dict.fromkeys(map(table.find, drop), "--drop names it")
     features = [name for name in table.names if name != target.name and name not in left_out]
@@ -112,7 +115,12 @@ def prepare(table: Table, target: Target, task: Task | None, drop: Sequence[str]
         )
     schema = Schema(target.name, Encoder(encoder.columns, left_out))
     return Training(
-        X=encoder.encode(columns), y=y, task=task, task_reason=task_reason, schema=schema
+        X=encoder.encode(columns),
+        y=y,
+        target=target,
+        task=task,
+        task_reason=task_reason,
+        schema=schema,
     )
 
 

@@ -1,7 +1,7 @@
 """From a model's trees to a sum of boxes, which is checked against the model's own predictions."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
@@ -30,6 +30,7 @@ class Forest:
     predict: Callable[[Floats], Array]
     classes: Array | None
     boosted: bool
+    feature_names: Sequence[str] | None = None  # Where `feature_names_in_` does not tell.
     precision: type[np.floating] = np.float64
 
 
@@ -42,6 +43,10 @@ def refuse_categories(model: object) -> NoReturn:
     refuse(model, "categorical splits", "Encode the categories as numbers, and fit again.")
 
 
+def refuse_objective(model: object, name: str) -> NoReturn:
+    refuse(model, f"a classifier with the objective {name!r}", "Fit with the default one.")
+
+
 def refuse_link(model: object, name: str) -> NoReturn:
     remedy = "Its prediction is not the sum of its trees. Fit with a loss such as squared error."
     refuse(model, f"the non-identity link of {name!r}", remedy)
@@ -49,6 +54,8 @@ def refuse_link(model: object, name: str) -> NoReturn:
 
 def as_box_sum(forest: Forest, name: str) -> BoxSum:
     """Return the forest as a sum of boxes, or refuse if that differs from its `predict`."""
+    if not forest.trees:
+        raise InputError(f"This {name} must have at least one tree; it has none. Fit more rounds.")
     pieces = [tree.as_piece(forest.n_features) for tree in forest.trees]
     one_margin = forest.boosted and forest.classes is not None and len(forest.classes) == 2
     if one_margin and not any(piece.first_output for piece in pieces):
@@ -57,6 +64,7 @@ def as_box_sum(forest: Forest, name: str) -> BoxSum:
         pieces,
         _magnitude(pieces),
         forest.classes,
+        forest.feature_names,
         are_margins=forest.boosted and forest.classes is not None,
         source_eps=float(np.finfo(forest.precision).eps),
     )

@@ -4,7 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ermlab.networks.trees.forest import Forest, refuse, refuse_categories, refuse_link
+from ermlab.networks.trees.forest import (
+    Forest,
+    refuse,
+    refuse_categories,
+    refuse_link,
+    refuse_objective,
+)
 from ermlab.networks.trees.tree import Tree
 
 _AS_ZERO = float(np.float32(1e-35))  # LightGBM reads inputs up to this size as 0.
@@ -25,7 +31,12 @@ def read(model: Any) -> Forest:
     if classes is None and (objective not in _IDENTITY or "sqrt" in options):
         refuse_link(model, dump["objective"])
     if classes is not None and objective not in {*_CLASSIFYING, "cross_entropy"}:
-        refuse(model, f"a classifier with the objective {objective!r}", "Use the default one.")
+        refuse_objective(model, objective)
+    if booster.pandas_categorical:  # Even an ordered one is split by its codes, not its values.
+        refuse_categories(model)
+    if model is not booster and model.get_params().get("pred_early_stop"):
+        refuse(model, "predictions that stop early", "Fit with pred_early_stop=False.")
+    names = dump["feature_names"]
 
     # A random forest's raw score is the sum of its trees, and its prediction their mean.
     weight = n_margins / len(dump["tree_info"]) if dump["average_output"] else 1
@@ -38,6 +49,7 @@ def read(model: Any) -> Forest:
         predict=lambda X: weight * booster.predict(X, raw_score=True),
         classes=classes,
         boosted=True,
+        feature_names=() if names[0] == "Column_0" else names,  # It makes names up for an array.
     )
 
 

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.networks.trees.forest import Forest, refuse, refuse_categories, refuse_link
+from ermlab.networks.trees.forest import (
+    Forest,
+    refuse,
+    refuse_categories,
+    refuse_link,
+    refuse_objective,
+)
 from ermlab.networks.trees.tree import Tree, through_float32
 
 _IDENTITY = {"reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror"}
@@ -19,22 +25,25 @@ def read(model: Any) -> Forest:
     import xgboost  # It is installed, since `model` came from it.
 
     booster = model if isinstance(model, xgboost.Booster) else model.get_booster()
+    if json.loads(booster.save_config())["learner"]["gradient_booster"]["name"] == "gblinear":
+        refuse(model, "the linear booster", 'Fit with booster="gbtree".')
+    names = booster.feature_names
     if model is not booster and booster.attr("best_iteration") is not None:
         booster = booster[: booster.best_iteration + 1]
     learner = json.loads(booster.save_raw("json"))["learner"]
     sizes, objective = learner["learner_model_param"], learner["objective"]["name"]
-    if learner["gradient_booster"]["name"] == "gblinear":
-        refuse(model, "the linear booster", 'Fit with booster="gbtree".')
     if int(sizes["num_target"]) > 1:
         refuse(model, "several targets", "Fit one model for each.")
-    if not np.isnan(getattr(model, "missing", np.nan)):
+    if getattr(model, "missing", None) is not None and not np.isnan(model.missing):
         refuse(model, f"{model.missing} as the missing value", "Fit with missing=numpy.nan.")
 
     classes = getattr(model, "classes_", None)
     if model is booster and objective in _CLASSIFYING:
         classes = np.arange(max(2, int(sizes["num_class"])))
-    if objective not in (_IDENTITY if classes is None else _CLASSIFYING):
+    if classes is None and objective not in _IDENTITY:
         refuse_link(model, objective)
+    if classes is not None and objective not in _CLASSIFYING:
+        refuse_objective(model, objective)
 
     def margins(X: Floats) -> Array:
         return booster.predict(xgboost.DMatrix(X), output_margin=True, validate_features=False)
@@ -51,6 +60,7 @@ def read(model: Any) -> Forest:
         predict=margins,
         classes=classes,
         boosted=True,
+        feature_names=names,
         precision=np.float32,
     )
 

@@ -48,7 +48,7 @@ def split_rows(
     train_rows, test_rows = _parts(table, test, target, rng)
     train = training.prepare(train_rows, target, task, drop)
 
-    y_test = target.values(test_rows)
+    y_test = train.target.values(test_rows)
     if train.task == "regression":
         training.check_size(target.name, y_test)
     else:
