@@ -1,6 +1,6 @@
 """A model as a sum of weighted boxes: the form that every source of a network is brought to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -46,7 +46,7 @@ class BoxSum:
     pieces: list[Piece]
     magnitude: Floats
     classes: Array | None = None
-    feature_names: Sequence[str] | None = None
+    feature_names: tuple[str, ...] | None = None
     are_margins: bool = False
     source_eps: float = float(np.finfo(np.float64).eps)
 

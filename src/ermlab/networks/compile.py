@@ -79,14 +79,14 @@ def to_network(
         heights = snap_scores(cast.values, step) - snapped(points, n_jobs)
         weights = hstack([weights, csr_array(heights.T.astype(dtype))], format="csr")
 
-    n_terms, names = n_pieces + 2, base.feature_names
+    n_terms = n_pieces + 2
     return ReluNetwork(
         layers=(*hidden, (weights, bias)),
         grid=OutputGrid(step, reach + 2 * n_terms * step, n_terms, exact=ramp is None),
         tolerance=tolerance,
         n_collisions=n_collisions,
         classes=base.classes,
-        feature_names=None if names is None else tuple(map(str, names)) or None,
+        feature_names=base.feature_names or None,
     )
 
 

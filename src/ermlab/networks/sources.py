@@ -44,7 +44,8 @@ def as_box_sum(model: Any) -> BoxSum:
 
 
 def _named(total: BoxSum, model: Any, fallback: Any = None) -> BoxSum:
-    return replace(total, feature_names=getattr(model, "feature_names_in_", fallback))
+    names = getattr(model, "feature_names_in_", fallback)
+    return replace(total, feature_names=None if names is None else tuple(map(str, names)))
 
 
 def _plain(model: Any) -> BoxSum:

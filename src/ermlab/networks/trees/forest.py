@@ -64,7 +64,7 @@ def as_box_sum(forest: Forest, name: str) -> BoxSum:
         pieces,
         _magnitude(pieces),
         forest.classes,
-        forest.feature_names,
+        None if forest.feature_names is None else tuple(forest.feature_names),
         are_margins=forest.boosted and forest.classes is not None,
         source_eps=float(np.finfo(forest.precision).eps),
     )
