@@ -33,13 +33,13 @@ def export(
     Example: ermlab export price.safetensors --out price.onnx
     """
     with clear_errors(), progress("Exporting"):
-        from ermlab.io.model_files import load, load_schema
+        from ermlab.io.model_files import load_with_schema
         from ermlab.networks import ReluNetwork, to_network
         from ermlab.report.terminal import describe_graph
         from ermlab.studies.table_models import input_names
 
         check_output(out, file)
-        model, schema = load(file), load_schema(file)
+        model, schema = load_with_schema(file)
         if not isinstance(model, ReluNetwork):
             model = to_network(model, dtype=str(dtype or Dtype.float32))
         elif dtype not in (None, model.dtype.name):

@@ -1,7 +1,6 @@
 """Delimited text as a grid of strings."""
 
 import csv
-from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -30,36 +29,37 @@ def read_grid(path: Path) -> tuple[pl.DataFrame, int, list[int]]:
     try:
         grid = read(separator=separator, skip_lines=n_blank)
     except pl.exceptions.PolarsError:
-        _require_full_rows(path, lines(), separator)
+        _check_rows(path, lines(), separator)
         raise
-    if not grid.to_series(-1).has_nulls():
-        return grid, n_blank, []
-    every = lines()  # Is it an empty last cell, a blank line, or a short row that was filled up?
-    _require_full_rows(path, every, separator)
-    rows = enumerate(csv.reader(every, delimiter=separator), start=1)
-    return grid, n_blank, [number for number, cells in rows if not cells]
+    # A gap in the last column may be an empty cell, a blank line, or a short row filled up.
+    suspect = grid.to_series(-1).has_nulls()
+    return grid, n_blank, _check_rows(path, lines(), separator) if suspect else []
 
 
-def _lengths(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int]]:
-    """Yield the number and the length of each row that is not blank."""
-    for number, cells in enumerate(csv.reader(lines, delimiter=separator), start=1):
-        if any(map(str.strip, cells)):
-            yield number, len(cells)
+def _is_filled(cells: list[str]) -> bool:
+    return any(map(str.strip, cells))
 
 
 def _fit(lines: list[str], separator: str) -> int:
     """Return how many rows a separator splits like the header; 0 if it does not split that."""
-    lengths = [length for _, length in _lengths(lines, separator)] or [1]
+    rows = filter(_is_filled, csv.reader(lines, delimiter=separator))
+    lengths = [len(cells) for cells in rows] or [1]
     return lengths.count(lengths[0]) if lengths[0] > 1 else 0
 
 
-def _require_full_rows(path: Path, lines: list[str], separator: str) -> None:
-    rows = _lengths(lines, separator)
-    _, expected = next(rows, (0, 0))
-    for number, length in rows:
-        if length != expected:
+def _check_rows(path: Path, lines: list[str], separator: str) -> list[int]:
+    """Refuse a filled row of another length than the first. Return the blank lines' numbers."""
+    expected, blank = 0, []
+    for number, cells in enumerate(csv.reader(lines, delimiter=separator), start=1):
+        if not cells:
+            blank.append(number)
+        if not _is_filled(cells):
+            continue
+        expected = expected or len(cells)
+        if len(cells) != expected:
             raise InputError(
                 f"Every row must have as many cells as the first ({expected}); row {number} of "
-                f"{path} has {length}. Add the missing separators, quote cells that contain one, "
-                "and remove any title above the column names."
+                f"{path} has {len(cells)}. Add the missing separators, quote cells that contain "
+                "one, and remove any title above the column names."
             )
+    return blank

@@ -92,9 +92,8 @@ def _widen(layer: Layer, n_units: int, n_inputs: int) -> Layer:
     weight, bias = layer
     added = 0, n_units - len(bias)
     starts = np.pad(weight.indptr, added, mode="edge")
-    return csr_array((weight.data, weight.indices, starts), (n_units, n_inputs)), np.pad(
-        bias, added
-    )
+    wider = csr_array((weight.data, weight.indices, starts), (n_units, n_inputs))
+    return wider, np.pad(bias, added)
 
 
 def _regrid(net: "ReluNetwork") -> "ReluNetwork":

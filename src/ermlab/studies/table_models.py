@@ -13,7 +13,7 @@ from ermlab.core import text
 from ermlab.core.arrays import Array
 from ermlab.core.checks import SEED_LIMIT, Seed, draw_seed
 from ermlab.core.errors import InputError
-from ermlab.io.model_files import load, load_schema
+from ermlab.io.model_files import load_with_schema
 from ermlab.io.tables import Table
 from ermlab.networks import ReluNetwork, to_network
 from ermlab.preprocessing import Encoder, NumberColumn, Schema
@@ -61,7 +61,7 @@ def fit_table(
 
 def predict_table(file: Path, table: Table) -> tuple[Array, list[str]]:
     """Return a saved model's prediction for each row, and notes on cells that it had to guess."""
-    model, schema = load(file), load_schema(file)
+    model, schema = load_with_schema(file)
     encoder = _as_numbers(model, table) if schema is None else schema.encoder
     if not len(table):
         raise InputError(f"{table.path} must have at least one row below the column names.")

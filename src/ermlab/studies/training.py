@@ -70,8 +70,9 @@ class Training:
                 "--y-range is for regression, but the task is classification, because "
                 f"{self.task_reason}. Leave it out, or pass --task regression."
             )
-        require_within(self.y, check_y_range(y_range))
-        return check_y_range(y_range)
+        checked = check_y_range(y_range)
+        require_within(self.y, checked)
+        return checked
 
     def in_network_precision(self) -> Self:
         """Round the inputs to float32, unless that would merge rows, overflow, or blur the labels.

@@ -7,7 +7,7 @@ from ermlab.io.model_files import container
 from ermlab.io.model_files.models import describe, rebuild
 from ermlab.preprocessing import Schema
 
-__all__ = ["load", "load_schema", "save", "serialize"]
+__all__ = ["load", "load_schema", "load_with_schema", "save", "serialize"]
 
 
 def save(model: Any, path: PathLike, *, schema: Schema | None = None) -> None:
@@ -33,4 +33,14 @@ def load(path: PathLike) -> Any:
 def load_schema(path: PathLike) -> Schema | None:
     """Return how the model in a file reads a table, if it was saved with that."""
     with container.unpack(path) as content:
-        return content["schema"] and Schema.from_dict(content["schema"])
+        return _schema(content)
+
+
+def load_with_schema(path: PathLike) -> tuple[Any, Schema | None]:
+    """Return both from one reading of the file."""
+    with container.unpack(path) as content:
+        return rebuild(content["model"]), _schema(content)
+
+
+def _schema(content: dict[str, Any]) -> Schema | None:
+    return content["schema"] and Schema.from_dict(content["schema"])
