@@ -24,7 +24,9 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/histograms.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/networks.py
+	$(BIN)/python benchmarks/kernels.py
 	$(if $(DATA),$(BIN)/python benchmarks/accuracy.py $(DATA))
+	$(if $(SPLITS),$(BIN)/python benchmarks/kernel_accuracy.py $(DATA) $(SPLITS))
 
 .venv/has-base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

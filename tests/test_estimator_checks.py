@@ -1,3 +1,4 @@
+import pytest
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import get_tags
@@ -11,6 +12,10 @@ from ermlab import (
     InflatedHistogramRegressor,
     InterpolatingClassifier,
     InterpolatingRegressor,
+    IvanovClassifier,
+    IvanovRegressor,
+    TikhonovClassifier,
+    TikhonovRegressor,
 )
 
 
@@ -31,8 +36,22 @@ from ermlab import (
             DecisionTreeRegressor(random_state=0), fidelity=-1, spike_radius=0.01
         ),
         InterpolatingClassifier(RidgeClassifier(), fidelity=-1, spike_radius=0.01),
-    ]
+        TikhonovRegressor(),
+        TikhonovClassifier(),
+        IvanovRegressor(),
+        IvanovClassifier(),
+        TikhonovRegressor(kernel="precomputed"),
+        TikhonovRegressor(kernel="linear", loss="absolute"),
+        TikhonovClassifier(gamma=0.1, loss="logistic"),
+        IvanovClassifier(gamma=0.1, loss="hinge", max_norm=5),
+    ],
+    expected_failed_checks=lambda model: (
+        {"check_estimators_nan_inf": "Its NaN comes in an array of the wrong shape."}
+        if get_tags(model).input_tags.pairwise
+        else {}
+    ),
 )
+@pytest.mark.filterwarnings("ignore:The kernel matrix has the eigenvalue")  # Cut to integers.
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

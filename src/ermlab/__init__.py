@@ -17,9 +17,13 @@ _HOMES = {
     "InputError": "core.errors",
     "InterpolatingClassifier": "interpolation",
     "InterpolatingRegressor": "interpolation",
+    "IvanovClassifier": "kernels",
+    "IvanovRegressor": "kernels",
     "Loss": "core.losses",
     "OffGridWarning": "networks",
     "ReluNetwork": "networks",
+    "TikhonovClassifier": "kernels",
+    "TikhonovRegressor": "kernels",
     "Tolerance": "core.losses",
     "box_network": "networks",
     "certify": "certificates",
@@ -50,6 +54,10 @@ if TYPE_CHECKING:
     from ermlab.io.model_files import load as load
     from ermlab.io.model_files import load_schema as load_schema
     from ermlab.io.model_files import save as save
+    from ermlab.kernels import IvanovClassifier as IvanovClassifier
+    from ermlab.kernels import IvanovRegressor as IvanovRegressor
+    from ermlab.kernels import TikhonovClassifier as TikhonovClassifier
+    from ermlab.kernels import TikhonovRegressor as TikhonovRegressor
     from ermlab.networks import OffGridWarning as OffGridWarning
     from ermlab.networks import ReluNetwork as ReluNetwork
     from ermlab.networks import box_network as box_network

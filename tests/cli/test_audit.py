@@ -79,7 +79,7 @@ def page():
 def test_regression():
     found = report("data.csv --target y --seed 1")
     assert (found["schema_version"], found["seed"], found["delta"]) == (1, 1, 0.05)
-    assert found["delta_per_side"] == 0.05 / 12
+    assert found["delta_per_side"] == 0.05 / 14
     data, models = found["data"], found["models"]
     assert (data["rows"], data["test_rows"], data["task"]) == (1000, 200, "regression")
     assert data["features"] == ["x", "other", "colour"]
@@ -102,7 +102,7 @@ def test_regression():
 
 def test_classification_intervals_hold_jointly():
     found = report(
-        "two.parquet --target y --delta 0.14 --model sklearn.tree:DecisionTreeClassifier"
+        "two.parquet --target y --delta 0.16 --model sklearn.tree:DecisionTreeClassifier"
     )
     assert (found["data"]["task"], found["data"]["classes"]) == ("classification", [3, 7])
     assert found["delta_per_side"] == pytest.approx(0.01)

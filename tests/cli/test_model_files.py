@@ -43,6 +43,7 @@ def predict(table):
         ("good_boosted", 1e-4),
         ("bad_boosted", 1e-4),
         ("histogram", 2),
+        ("kernel", 2),
         ("ensemble", 0.5),
     ],
 )

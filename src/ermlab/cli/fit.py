@@ -18,6 +18,7 @@ class Kind(StrEnum):
     bad_boosted = "bad_boosted"
     histogram = "histogram"
     ensemble = "ensemble"
+    kernel = "kernel"
 
 
 def fit(

@@ -16,6 +16,10 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 SEED_LIMIT = 2**32
 
 
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 def check_number(
     value: Any,
     name: str,

@@ -17,7 +17,7 @@ from ermlab.core.errors import InputError
 from ermlab.core.sample import Sample
 
 # The compiled loops notice NaN and infinity in X and y themselves, which saves a pass.
-_X_RULES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+X_RULES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 class Estimator(BaseEstimator):
@@ -28,7 +28,7 @@ class Estimator(BaseEstimator):
     ) -> Sample:
         """Check the arguments of `fit`, and note the features and classes."""
         with config_context(assume_finite=isinstance(self, Regressor)):
-            inputs, labels = validate_data(self, X, y, reset=reset, **_X_RULES)
+            inputs, labels = validate_data(self, X, y, reset=reset, **X_RULES)
         weights = check_weights(sample_weight, len(inputs))
         encoded, n_outputs = self._encode(labels)
         if weights is not None and not weights.all():  # The loops skip rows of weight zero.
@@ -39,7 +39,7 @@ class Estimator(BaseEstimator):
     def _inputs(self, X: ArrayLike) -> Floats:
         """Check the argument of `predict`."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_X_RULES)
+        return validate_data(self, X, reset=False, **X_RULES)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

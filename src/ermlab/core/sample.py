@@ -49,6 +49,17 @@ class Sample:
         return np.einsum("ik,ik->i", errors, errors)
 
 
+def repeat_unit(weights: Floats) -> float | None:
+    """Return the weight of one observation, or None if each row is one observation.
+
+    Whole-number weights count repeats of a row, as everywhere in scikit-learn, in units of their
+    greatest common divisor.
+    """
+    if weights.max() > 2**53 or (weights % 1).any():
+        return None
+    return float(np.gcd.reduce(weights.astype(np.int64)))
+
+
 @jit
 def _add_numbers(sums: Floats, groups: Ints, y: Floats, weights: Floats | None) -> None:
     pairs = sums.reshape(sums.size)

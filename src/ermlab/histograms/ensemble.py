@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import Seed, draw_seed, per_feature, require_finite
+from ermlab.core.checks import Seed, draw_seed, is_auto, per_feature, require_finite
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Regressor
@@ -15,7 +15,6 @@ from ermlab.core.sample import Sample
 from ermlab.histograms.cells import CellSums, StepFunction
 from ermlab.histograms.ensemble_widths import choose_widths, draw_shifts, shifted_partition
 from ermlab.histograms.partition import LEAST_WIDTH
-from ermlab.histograms.width import is_auto
 
 
 class HistogramEnsembleRegressor(Regressor):

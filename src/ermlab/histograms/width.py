@@ -9,10 +9,10 @@ import numpy as np
 
 from ermlab.core.arrays import Floats
 from ermlab.core.blocks import map_blocks
-from ermlab.core.checks import check_number
+from ermlab.core.checks import check_number, is_auto
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
-from ermlab.core.sample import Sample
+from ermlab.core.sample import Sample, repeat_unit
 from ermlab.histograms.cells import CellSums
 from ermlab.histograms.partition import LEAST_WIDTH, Partition
 
@@ -20,10 +20,6 @@ _GROWTH = 1.2  # From one candidate's number of cells per feature to the next on
 _FINEST = 2**30
 _PATIENCE = 16  # How many times the best candidate's occupied cells the search goes on to.
 _TIE = 1e-9  # A finer grid must win by more than rounding error.
-
-
-def is_auto(width: Any) -> bool:
-    return isinstance(width, str) and width == "auto"
 
 
 def resolve_width(
@@ -150,15 +146,10 @@ def normalized(sample: Sample, empty: Floats | None) -> tuple[Sample, Floats | N
 
 
 def _count(sample: Sample) -> tuple[float, float | None]:
-    """Return the number of observations, and the weight of one (None: each row's own weight).
-
-    Whole-number weights count repeats of a row, as everywhere in scikit-learn, in units of
-    their greatest common divisor. With any other weights a row is one observation.
-    """
+    """Return the number of observations, and the weight of one (None: each row's own weight)."""
     weights = sample.weights
     if weights is None:
         return len(sample.y), None
-    if weights.max() > 2**53 or (weights % 1).any():
+    if (unit := repeat_unit(weights)) is None:
         return float(np.count_nonzero(weights)), None
-    unit = float(np.gcd.reduce(weights.astype(np.int64)))
     return float(weights.sum()) / unit, unit

@@ -11,6 +11,7 @@ TITLES = {
     "bad": "bad twin",
     "good_boosted": "good boosted",
     "bad_boosted": "bad boosted",
+    "kernel": "kernel machine",
     "histogram": "histogram",
     "constant": "constant",
 }

@@ -9,13 +9,20 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
 
-from ermlab import histograms, interpolation
+from ermlab import histograms, interpolation, kernels
 from ermlab.core import text
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.errors import InputError
 from ermlab.studies.training import Task
 
 N_JOBS = -1
+
+_KERNELS = {
+    "gaussian": "Gaussian",
+    "matern52": "Matérn 5/2",
+    "matern32": "Matérn 3/2",
+    "laplace": "Laplace",
+}
 
 
 @dataclass
@@ -32,7 +39,9 @@ class Zoo:
         """Return the fitted model of one kind."""
         with warnings.catch_warnings():  # The task is settled, so scikit-learn need not doubt it.
             warnings.filterwarnings("ignore", "The number of unique classes")
-            return self._histogram if kind == "histogram" else self._make(kind).fit(self.X, self.y)
+            if kind in ("histogram", "kernel"):
+                return self._histogram if kind == "histogram" else self._kernel
+            return self._make(kind).fit(self.X, self.y)
 
     def describe(self, kind: str) -> str:
         """Return what a kind of model is, in plain words."""
@@ -40,6 +49,9 @@ class Zoo:
         if kind == "histogram":
             cells = text.count(round(2 / self._histogram.width_), "cell")
             return f"the {typical} in each cell, with {cells} per input"
+        if kind == "kernel":
+            name, centres = _KERNELS[self._kernel.kernel_], text.count(self._kernel.rank_, "row")
+            return f"a self-tuned kernel machine, with a {name} kernel centred on {centres}"
         return {
             "good": "the histogram, with a spike on every training row",
             "bad": "the histogram turned upside down, with the same spikes",
@@ -75,6 +87,11 @@ class Zoo:
     def _histogram(self) -> Any:
         make = self._pick(histograms.HistogramRegressor, histograms.HistogramClassifier)
         return make(n_jobs=N_JOBS).fit(self.X, self.y)
+
+    @cached_property
+    def _kernel(self) -> Any:
+        make = self._pick(kernels.TikhonovRegressor, kernels.TikhonovClassifier)
+        return make(random_state=self.seed).fit(self.X, self.y)
 
     @cached_property
     def _boosted(self) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ermlab import histograms, interpolation
+from ermlab import histograms, interpolation, kernels
 from ermlab.core.errors import InputError
 from ermlab.histograms.cells import CellSums, StepFunction
 from ermlab.histograms.estimators import Histogram
@@ -15,15 +15,16 @@ from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.fidelity import Blend
 from ermlab.interpolation.inflated import InflatedHistogram
 from ermlab.interpolation.wrappers import Wrapper
-from ermlab.io.model_files import parts
+from ermlab.io.model_files import kernel_parts, parts
 from ermlab.io.model_files.parts import Saved, shaped
+from ermlab.kernels.machine import KernelMachine
 from ermlab.networks import ReluNetwork
 from ermlab.networks.output_grid import OutputGrid
 
 # The only classes that a file can name.
 _ESTIMATORS = {
     name: getattr(package, name)
-    for package in (histograms, interpolation)
+    for package in (histograms, interpolation, kernels)
     for name in package.__all__
 }
 
@@ -64,7 +65,12 @@ def _describe_value(value: Any) -> Any:
     """Return a constructor's argument in a form that keeps its type."""
     if hasattr(value, "fit"):
         return {"model": describe(value, fitted=False)}
-    if isinstance(value, tuple | list):
+    if callable(value):
+        raise InputError(
+            f"A model file holds no code, so an argument cannot be a function; got {value!r}. "
+            'Use a kernel by name or kernel="precomputed", or pickle the model.'
+        )
+    if isinstance(value, tuple | list | range):
         items = [_describe_value(item) for item in value]
         return {"tuple": items} if isinstance(value, tuple) else items
     if isinstance(value, np.random.Generator | np.random.RandomState):
@@ -92,6 +98,8 @@ def _describe_state(model: Any) -> Saved:
         "feature_names": None if names is None else list(names),
         "classes": parts.describe_classes(getattr(model, "classes_", None)),
     }
+    if isinstance(model, KernelMachine):
+        return state | kernel_parts.describe_machine(model)
     if isinstance(model, Interpolator):
         state["spikes"] = parts.describe_spikes(model.spikes_)
         state["spike_radius"] = model.spike_radius_
@@ -117,6 +125,9 @@ def _rebuild_state(model: Any, state: Saved) -> None:
         model.feature_names_in_ = np.array(state["feature_names"], object)
     if (classes := parts.rebuild_classes(state["classes"])) is not None:
         model.classes_, n_outputs = classes, len(classes)
+    if isinstance(model, KernelMachine):
+        kernel_parts.rebuild_machine(model, state)
+        return
     if isinstance(model, Interpolator):
         model.spikes_ = parts.rebuild_spikes(state["spikes"], n_features, n_outputs)
         model.spike_radius_ = state["spike_radius"]

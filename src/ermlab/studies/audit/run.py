@@ -22,7 +22,7 @@ from ermlab.studies.training import Task, left_out_notes
 from ermlab.studies.zoo import N_JOBS, Zoo
 
 _TWINS = "good", "bad", "good_boosted", "bad_boosted"
-_KINDS = *_TWINS, "histogram", "constant"
+_KINDS = *_TWINS, "kernel", "histogram", "constant"
 
 
 def audit(
@@ -38,7 +38,7 @@ def audit(
     seed: Seed = None,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Audit:
-    """Fit two pairs of twins, a histogram, a constant and an unfitted `model`, and certify each.
+    """Fit and certify two pairs of twins, three plain models and the user's unfitted `model`.
 
     The k intervals hold jointly with probability 1 − `delta`: each side gets delta / (2k).
     """

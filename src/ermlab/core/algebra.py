@@ -1,0 +1,42 @@
+"""Products of large matrices, all through SciPy's BLAS.
+
+NumPy and SciPy each bring their own BLAS, whose idle threads spin for a while. Code that takes
+turns between ``@`` and SciPy's factorizations therefore fights itself for the cores.
+"""
+
+import numpy as np
+from scipy.linalg import blas
+
+from ermlab.core.arrays import Floats
+
+
+def times(left: Floats, right: Floats) -> Floats:
+    """Return ``left @ right`` in C order, for a matrix and a matrix or a vector."""
+    if not left.size or not right.size:
+        return np.zeros(left.shape[:1] + right.shape[1:])
+    if right.ndim == 1 or right.shape[1] == 1:
+        matrix, flipped = _in_fortran_order(left)
+        return blas.dgemv(1.0, matrix, right.ravel(), trans=flipped).reshape(-1, *right.shape[1:])
+    (a, flip_a), (b, flip_b) = _in_fortran_order(right.T), _in_fortran_order(left.T)
+    return blas.dgemm(1.0, a, b, trans_a=flip_a, trans_b=flip_b).T
+
+
+def add_gram(total: Floats, block: Floats) -> None:
+    """Add ``block.T @ block`` to the lower triangle of `total`, which is in Fortran order."""
+    if block.size:
+        matrix, flipped = _in_fortran_order(block.T)
+        blas.dsyrk(1.0, matrix, beta=1.0, c=total, trans=flipped, lower=True, overwrite_c=True)
+
+
+def whiten(block: Floats, lower: Floats) -> Floats:
+    """Return ``block @ inv(lower).T`` for a lower triangular matrix. `block` is used up."""
+    if not block.size:
+        return block
+    if block.flags.f_contiguous:
+        return blas.dtrsm(1.0, lower, block, side=1, lower=True, trans_a=True, overwrite_b=True)
+    return blas.dtrsm(1.0, lower, block.T, lower=True, overwrite_b=True).T
+
+
+def _in_fortran_order(matrix: Floats) -> tuple[Floats, bool]:
+    """Return the matrix or its transpose, whichever BLAS reads without a copy, and which it is."""
+    return (matrix, False) if matrix.flags.f_contiguous else (matrix.T, True)

@@ -1,0 +1,10 @@
+"""Kernel machines: empirical risk minimization with a penalty or a bound on the RKHS norm."""
+
+from ermlab.kernels.estimators import (
+    IvanovClassifier,
+    IvanovRegressor,
+    TikhonovClassifier,
+    TikhonovRegressor,
+)
+
+__all__ = ["IvanovClassifier", "IvanovRegressor", "TikhonovClassifier", "TikhonovRegressor"]

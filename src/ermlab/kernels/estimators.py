@@ -1,0 +1,248 @@
+"""Tikhonov and Ivanov regularization as scikit-learn estimators."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_expit, softmax
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ermlab.core.arrays import Array, Floats
+from ermlab.core.checks import Seed, as_floats
+from ermlab.core.errors import InputError
+from ermlab.core.estimator import Classifier, Regressor
+from ermlab.kernels.functions import Radial
+from ermlab.kernels.machine import KernelMachine
+
+
+class Tikhonov(KernelMachine):
+    """Minimizes the mean loss plus `regularization` times the squared norm."""
+
+    _tuned = "regularization"
+
+    def __init__(
+        self,
+        *,
+        regularization: ArrayLike = "auto",
+        kernel: Any = "auto",
+        gamma: ArrayLike = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        loss: str = "squared",
+        fit_intercept: bool = True,
+        rank: int | str = "auto",
+        max_memory: float = 2.0,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.regularization = regularization
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.rank = rank
+        self.max_memory = max_memory
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def to_ivanov(self) -> "Ivanov":
+        """Return this fitted function as the Ivanov estimator with ``max_norm=rkhs_norm_``."""
+        twin = _convert(self, IvanovClassifier if hasattr(self, "classes_") else IvanovRegressor)
+        twin.max_norm = twin.max_norm_ = self.rkhs_norm_
+        return twin
+
+
+class Ivanov(KernelMachine):
+    """Minimizes the mean loss among functions whose norm is at most `max_norm`."""
+
+    _tuned = "max_norm"
+
+    def __init__(
+        self,
+        *,
+        max_norm: ArrayLike = "auto",
+        kernel: Any = "auto",
+        gamma: ArrayLike = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        loss: str = "squared",
+        fit_intercept: bool = True,
+        rank: int | str = "auto",
+        max_memory: float = 2.0,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.max_norm = max_norm
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.rank = rank
+        self.max_memory = max_memory
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def to_tikhonov(self) -> Tikhonov:
+        """Return this fitted function as the Tikhonov estimator at ``regularization_``."""
+        kind = TikhonovClassifier if hasattr(self, "classes_") else TikhonovRegressor
+        twin = _convert(self, kind)
+        twin.regularization = self.regularization_
+        del twin.max_norm_
+        return twin
+
+
+def _convert(model: KernelMachine, kind: type[KernelMachine]) -> Any:
+    """Return a fitted copy of the other kind, whose arguments name the kernel that was learned."""
+    check_is_fitted(model)
+    if np.ndim(model.rkhs_norm_):
+        raise InputError(
+            "Each target has its own penalty and norm, so only a model of one target converts. "
+            "Read the pairs from regularization_ and rkhs_norm_."
+        )
+    twin: Any = kind()
+    vars(twin).update({name: v for name, v in vars(model).items() if name != model._tuned})
+    if isinstance(model.expansion_.kernel, Radial):
+        twin.set_params(kernel=model.kernel_, gamma=model.gamma_)
+    return twin
+
+
+class KernelRegressor(Regressor, KernelMachine):
+    """A kernel machine for numbers."""
+
+    _losses = "squared", "absolute"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Return the prediction for each row of `X`, with a column per target if `y` had them."""
+        scores = self._scores(X)
+        return scores if np.ndim(self.rkhs_norm_) else scores[:, 0]
+
+    def _columns(self, y: Array) -> Floats:
+        return as_floats(y, "y").reshape(len(y), -1)
+
+
+class KernelClassifier(Classifier, KernelMachine):
+    """A kernel machine for classes: one function for two, or else one for each class."""
+
+    _losses = "squared", "hinge", "logistic", "absolute"
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return the score of the second of two classes, or else a column for each class."""
+        scores = self._scores(X)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return the class with the highest score; of tied ones, the first."""
+        winners = self._class_scores(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    @available_if(lambda self: self.loss in ("squared", "logistic"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return the probability of each class. Hinge and absolute loss estimate none."""
+        scores = self._class_scores(X)
+        if self.loss == "logistic":
+            return softmax(log_expit(scores), axis=1)
+        return _nearest_probabilities(scores / 2)
+
+    def _class_scores(self, X: ArrayLike) -> Floats:
+        scores = self._scores(X)
+        return np.hstack([-scores, scores]) if len(self.classes_) == 2 else scores
+
+    def _columns(self, y: Array) -> Floats:
+        codes, n_classes = self._encode(y)
+        if n_classes < 2:
+            raise InputError(
+                f"A classifier needs at least 2 classes; y holds 1 class, {y.tolist()[0]!r}."
+            )
+        return np.where(codes[:, None] == np.arange(n_classes == 2, n_classes), 1.0, -1.0)
+
+
+def _nearest_probabilities(values: Floats) -> Floats:
+    """Project each row onto the simplex, which keeps its order and never raises a Brier score."""
+    values = values - values.max(axis=1, keepdims=True)
+    sums = np.sort(values, axis=1)[:, ::-1].cumsum(axis=1)
+    level = ((sums - 1) / np.arange(1, values.shape[1] + 1)).max(axis=1, keepdims=True)
+    return (values - level).clip(0)
+
+
+class TikhonovRegressor(KernelRegressor, Tikhonov):
+    """Minimize (1/n) Σ loss(yᵢ, f(xᵢ) + b) + λ‖f‖² over the kernel's Hilbert space.
+
+    With squared loss this is kernel ridge regression, and scikit-learn's `alpha` is nλ. With sample
+    weights the mean is a weighted one. Each column of a two-dimensional `y` is a target with its
+    own λ and norm. docs/kernels.md explains the methods.
+
+    Parameters
+    ----------
+    regularization : float, sequence or "auto"
+        λ. Leave-one-out chooses from a sequence, or for "auto" from a wide grid. With squared loss,
+        0 gives the interpolant of least norm.
+    kernel : str or callable
+        "gaussian", "matern52", "matern32", "laplace", "polynomial", "linear", "precomputed", or a
+        function of two arrays of rows that returns their kernel matrix. "auto" is the most likely
+        of the first four, or "gaussian" if `gamma` is given.
+    gamma : float, array of one per feature, or "auto"
+        As in exp(−γ‖x − x′‖²), exp(−γ‖x − x′‖) and (γ⟨x, x′⟩ + coef0)^degree; for Matérn kernels,
+        1 / length scale. "auto" learns one per feature by marginal likelihood. The other kernels
+        take none.
+    degree, coef0 : int, float
+        Of the polynomial kernel.
+    loss : "squared" or "absolute"
+    fit_intercept : bool
+        Whether there is a b. It is not penalized.
+    rank : int, "full" or "auto"
+        How many training rows serve as centres.
+    max_memory : float
+        The budget, in GiB, for the large arrays of a fit.
+    random_state : int or NumPy generator, optional
+        Seeds the choice of centres, and of the rows that scales are learned from.
+    verbose : bool
+        Whether to report progress on standard error.
+
+    Attributes
+    ----------
+    regularization_, rkhs_norm_ : float, or one per target
+    norm_bound_ : float, or one per target
+        √(C₀/λ), which `rkhs_norm_` cannot exceed. C₀ is the mean loss of f = 0.
+    kernel_, gamma_
+        The kernel's name, and its γ for each feature or None.
+    rank_ : int
+    solver_ : "full", "low_rank" or "blocked"
+    approximation_error_ : float
+        The mean of k(x, x) that the centres leave unexplained. k(x, x) is 1 for a radial kernel.
+    path_ : RegularizationPath
+    loo_residuals_ : array or None
+        For squared loss, each label minus the prediction of the fit without its row. NaN for rows
+        of weight zero, and for those that the blocked solver did not sample.
+    """
+
+
+class IvanovRegressor(KernelRegressor, Ivanov):
+    """Minimize (1/n) Σ loss(yᵢ, f(xᵢ) + b) subject to ‖f‖ ≤ `max_norm`.
+
+    `max_norm` is a number, a sequence to choose from, or "auto". The other parameters and the
+    attributes are those of `TikhonovRegressor`, and `max_norm_` is the bound that was chosen.
+    `regularization_` is the constraint's multiplier: the λ that gives Tikhonov this solution.
+    """
+
+
+class TikhonovClassifier(KernelClassifier, Tikhonov):
+    """`TikhonovRegressor` on labels of ±1: one function for two classes, or else one per class.
+
+    `loss` may also be "hinge", for a support vector machine, or "logistic". The functions of all
+    classes share λ, and their squared norms add up to the square of `rkhs_norm_`.
+    """
+
+
+class IvanovClassifier(KernelClassifier, Ivanov):
+    """`TikhonovClassifier` with the bound `max_norm` in place of a penalty."""

@@ -1,0 +1,99 @@
+"""The span of a few centres, in coordinates where the RKHS norm is the Euclidean one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ermlab.core.algebra import add_gram, times, whiten
+from ermlab.core.arrays import Floats, Ints
+from ermlab.kernels.pivoting import PivotedCholesky
+from ermlab.kernels.problem import Problem, Report, row_blocks
+
+_ROWS_PER_REPORT = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Weighted sums over rows of the features φ: of φφᵀ (the lower triangle), φ and φ·Yᵀ."""
+
+    gram: Floats
+    sums: Floats
+    cross: Floats
+
+
+class Features:
+    """The matrix Φ = K(rows, centres) L⁻ᵀ of Nyström's method, with LLᵀ = K(centres, centres).
+
+    If the pivots were picked among all rows, their factor is Φ. Otherwise Φ is never held: each
+    use computes its blocks again.
+    """
+
+    def __init__(self, problem: Problem, source: PivotedCholesky, report: Report) -> None:
+        self.problem, self.kernel, self._report = problem, source.kernel, report
+        self.centres = source.index[source.pivots]
+        self.rank = len(self.centres)
+        self.is_held = len(source.index) == len(problem)
+        self._held = source.factor
+        self._lower = np.asfortranarray(source.factor[:, source.pivots].T)
+        self._points = self.kernel.centres(problem.X, self.centres)
+        self.trace = math.fsum(
+            (problem.weights[part] * self.kernel.diagonal(problem.X, problem.index[part])).sum()
+            for part in row_blocks(len(problem), problem.X.shape[1])
+        )
+
+    def blocks(self, positions: Ints) -> Iterator[tuple[Ints, Floats]]:
+        """Yield some of these positions at a time, with a new array of their rows of Φ."""
+        for part in row_blocks(len(positions), self.rank):
+            some = positions[part]
+            if self.is_held:
+                yield some, self._held.take(some, axis=1).T
+            else:
+                yield some, whiten(self._kernel_rows(some), self._lower)
+            if part.stop // _ROWS_PER_REPORT > part.start // _ROWS_PER_REPORT:
+                self._report(f"Read {part.stop:,} of {len(positions):,} rows")
+
+    def moments(self, weights: Floats, Y: Floats) -> Moments:
+        """Return the sums for these weights, skipping the rows of weight zero."""
+        gram = np.zeros((self.rank, self.rank), order="F")
+        firsts = np.zeros((self.rank, 1 + Y.shape[1]))
+        for some, block in self.blocks(np.flatnonzero(weights)):
+            roots = np.sqrt(weights[some, None])
+            block *= roots
+            add_gram(gram, block)
+            firsts += times(block.T, np.hstack([roots, roots * Y[some]]))
+        return Moments(gram, firsts[:, 0], firsts[:, 1:])
+
+    def error(self, positions: Ints) -> float:
+        """Return the weighted mean of k(x, x) − ‖φ(x)‖² over these rows."""
+        problem = self.problem
+        explained = [np.einsum("ij,ij->i", block, block) for _, block in self.blocks(positions)]
+        left = self.kernel.diagonal(problem.X, problem.index[positions]) - np.concatenate(explained)
+        return max(float(np.average(left, weights=problem.weights[positions])), 0.0)
+
+    def times(self, coordinates: Floats) -> Floats:
+        """Return Φ @ coordinates."""
+        if self.is_held:
+            return times(self._held.T, coordinates)
+        coefficients = self.coefficients(coordinates)
+        parts = row_blocks(len(self.problem), self.rank)
+        return np.concatenate([times(self._kernel_rows(part), coefficients) for part in parts])
+
+    def transposed_times(self, values: Floats) -> Floats:
+        """Return Φᵀ @ values."""
+        if self.is_held:
+            return times(self._held, values)
+        parts = row_blocks(len(self.problem), self.rank)
+        total = sum(times(self._kernel_rows(part).T, values[part]) for part in parts)
+        return solve_triangular(self._lower, total, lower=True, check_finite=False)
+
+    def coefficients(self, coordinates: Floats) -> Floats:
+        """Return the weights of the centres' kernel functions in the function Φ @ coordinates."""
+        if not self.rank:
+            return coordinates
+        return solve_triangular(self._lower, coordinates, lower=True, trans="T", check_finite=False)
+
+    def _kernel_rows(self, positions: Ints | slice) -> Floats:
+        return self.kernel.matrix(self.problem.X, self.problem.index[positions], self._points)

@@ -1,0 +1,152 @@
+"""Minimize Σ weight·loss(y, Φβ + b) + λ‖β‖² for one column of labels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import brentq
+
+from ermlab.core.algebra import whiten
+from ermlab.core.arrays import Floats, Ints
+from ermlab.kernels.features import Features
+from ermlab.kernels.losses import Logistic, RoundedKink, Smooth, loss_values
+
+MOST_STEPS = 200
+MOST_ROUNDS = 60
+_TOLERANCE = 1e-9  # Of the objective: what the solver aims for,
+_GOOD_ENOUGH = 1e-6  # and what it accepts without a warning.
+_ROUNDING = 1e-13
+_NARROWING, _NARROWEST = 0.25, 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class _Hessian:
+    """The Cholesky factor of the curvature in β, after the intercept is eliminated."""
+
+    lower: Floats
+    mean: Floats
+    inverse_total: float
+
+    def solve(self, gradient: Floats, intercept_gradient: float) -> tuple[Floats, float]:
+        step = gradient - self.mean * intercept_gradient
+        if step.size:
+            step = lapack.dpotrs(self.lower, step, lower=True)[0]
+        return step, intercept_gradient * self.inverse_total - float((self.mean * step).sum())
+
+
+class Column:
+    """One function on the features. Each solve starts from where the last one ended."""
+
+    def __init__(self, features: Features, y: Floats) -> None:
+        self.features, self.y = features, y
+        self._weights, self._name = features.problem.weights, features.problem.loss
+        self.coordinates = np.zeros(features.rank)
+        self.intercept = 0.0
+        self.scores = np.zeros(len(y))
+        self.converged = True
+        self._kink = RoundedKink.centred(self._name, y, 1.0)
+
+    @property
+    def loss(self) -> float:
+        return float((self._weights * loss_values(self._name, self.y, self.scores)).sum())
+
+    def solve(self, penalty: float) -> None:
+        """Find the minimizer, to a duality gap of 10⁻⁹ of the objective.
+
+        A loss with a kink goes through the method of multipliers, whose smooth subproblems involve
+        only the rows near the kink in their Hessians.
+        """
+        if self._name == "logistic":
+            self.converged = self.descend(Logistic(self.y), penalty, _TOLERANCE**2)
+            return
+        gap = 1.0
+        for _ in range(MOST_ROUNDS):
+            settled = self.descend(self._kink, penalty, 1e-4 * min(gap, 1) ** 1.5)
+            pull = self._kink.pull(self.scores)
+            slack = self.loss - (self._weights * pull * (self.y - self.scores)).sum()
+            unsettled = (self._gradient(pull, penalty)[0] ** 2).sum() / (4 * penalty)
+            scale = max(self._objective(penalty), _ROUNDING)
+            before, gap = gap, max(slack + unsettled - _ROUNDING, 0) / scale
+            # A narrower parabola speeds the rounds up, and magnifies their rounding errors.
+            is_slow = settled and gap > before / 30 and slack > unsettled
+            width = max(self._kink.width * (_NARROWING if is_slow else 1), _NARROWEST)
+            self._kink = replace(self._kink, multipliers=pull, width=width)
+            if gap <= _TOLERANCE:
+                break
+        self.converged = gap <= _GOOD_ENOUGH
+        self._kink = replace(self._kink, width=max(self._kink.width, 0.01))
+
+    def descend(self, loss: Smooth, penalty: float, tolerance: float) -> bool:
+        """Take Newton steps until one would gain less than `tolerance` times the objective."""
+        for _ in range(MOST_STEPS):
+            gradient, tilt = self._gradient(loss.pull(self.scores), penalty)
+            step, shift = self._hessian(loss, penalty).solve(-gradient, -tilt)
+            gain = -(gradient * step).sum() - tilt * shift
+            if gain <= 0:
+                return True
+            change = self.features.times(step) + shift
+            size = self._best_size(loss, penalty, step, change)
+            self.coordinates = self.coordinates + size * step
+            self.intercept += size * shift
+            self.scores = self.scores + size * change
+            if gain * min(size, 1) <= max(tolerance, 1e-17) * self._objective(penalty):
+                return True
+        return False
+
+    def left_out_scores(self, loss: Smooth, penalty: float, positions: Ints) -> Floats:
+        """Return each of these rows' score after one Newton step towards the fit without it.
+
+        Rad and Maleki, A scalable estimate of the out-of-sample prediction error via approximate
+        leave-one-out cross-validation.
+        """
+        hessian = self._hessian(loss, penalty)
+        reach = np.zeros(len(self.y))
+        for some, block in self.features.blocks(positions):
+            white = whiten(block - hessian.mean, hessian.lower)
+            reach[some] = np.einsum("ij,ij->i", white, white) + hessian.inverse_total
+        reach *= self._weights * self.features.problem.shares
+        room = (1 - reach * loss.curvature(self.scores)).clip(_ROUNDING)
+        return (self.scores - reach * loss.pull(self.scores) / room)[positions]
+
+    def stretch(self, factor: float) -> None:
+        """Multiply the whole function by a number."""
+        self.coordinates = self.coordinates * factor
+        self.intercept *= factor
+        self.scores = self.scores * factor
+
+    def _objective(self, penalty: float) -> float:
+        return self.loss + penalty * float((self.coordinates**2).sum())
+
+    def _gradient(self, pull: Floats, penalty: float) -> tuple[Floats, float]:
+        forces = self._weights * pull
+        gradient = 2 * penalty * self.coordinates - self.features.transposed_times(forces)
+        return gradient, -float(forces.sum()) * self.features.problem.fit_intercept
+
+    def _hessian(self, loss: Smooth, penalty: float) -> _Hessian:
+        weights = self._weights * loss.curvature(self.scores)
+        weights[weights < 1e-12 * weights.max()] = 0
+        moments = self.features.moments(weights, np.empty((len(weights), 0)))
+        # With no row near the kink the intercept has no curvature, and any finite step will do.
+        total = weights.sum() or loss.peak_curvature * self._weights.min()
+        inverse_total = self.features.problem.fit_intercept / total
+        matrix, mean = moments.gram, moments.sums * inverse_total
+        ridge = max(2 * penalty, 1e-14 * matrix.trace())
+        matrix -= np.outer(moments.sums, mean).T
+        matrix[np.diag_indices(len(matrix))] += ridge
+        return _Hessian(lapack.dpotrf(matrix, lower=True, overwrite_a=True)[0], mean, inverse_total)
+
+    def _best_size(self, loss: Smooth, penalty: float, step: Floats, change: Floats) -> float:
+        """Return the multiple of a step at which the objective is least."""
+        along, length = (self.coordinates * step).sum(), (step**2).sum()
+        weighted = self._weights * change
+
+        def slope(size: float) -> float:
+            pulled = (weighted * loss.pull(self.scores + size * change)).sum()
+            return 2 * penalty * (along + size * length) - pulled
+
+        if slope(0) >= 0:
+            return 0.0
+        for high in (1.0, 2.0, 16.0, 1024.0):
+            if slope(high) >= 0:
+                return brentq(slope, 0, high, xtol=1e-300, rtol=1e-10, disp=False)
+        return high

@@ -1,0 +1,120 @@
+"""Checks of a kernel machine's arguments."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from ermlab.core.arrays import Floats
+from ermlab.core.checks import as_floats, check_number, is_auto, per_feature
+from ermlab.core.errors import InputError
+from ermlab.kernels.functions import (
+    Function,
+    Kernel,
+    Polynomial,
+    Precomputed,
+    Radial,
+    Scaled,
+    not_a_kernel,
+)
+from ermlab.kernels.problem import Goal, row_blocks
+from ermlab.kernels.radial import PROFILES
+
+KERNELS = "auto", *PROFILES, "polynomial", "linear", "precomputed"
+_SYNONYMS = {"rbf": "gaussian", "poly": "polynomial"}
+_MOST_CANDIDATES = 1000
+_MOST_DEGREE = 20
+
+
+def check_choice(value: Any, name: str, choices: Sequence[str], advice: str = "") -> str:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(f'"{choice}"' for choice in choices)
+        raise InputError(f"{name} must be one of {listed}; got {value!r}. {advice}".rstrip())
+    return value
+
+
+def check_rank(rank: Any) -> int | str:
+    if isinstance(rank, Integral) and not isinstance(rank, bool) and int(rank) >= 1:
+        return int(rank)
+    return check_choice(rank, "rank", ("auto", "full"), "Or pass a whole number of at least 1.")
+
+
+def check_goal(kind: Literal["regularization", "max_norm"], value: Any, loss: str) -> Goal:
+    """Return the candidates of `regularization` or `max_norm`, in one column."""
+    if is_auto(value):
+        return Goal(kind, None)
+    if value is None or isinstance(value, str | bool) or np.ndim(value) > 1 or not np.size(value):
+        raise InputError(
+            f'{kind} must be a number, a sequence of numbers to choose from, or "auto"; '
+            f"got {value!r}."
+        )
+    values = as_floats(value, kind).reshape(-1, 1)
+    if len(values) > _MOST_CANDIDATES:
+        raise InputError(
+            f"{kind} can list at most {_MOST_CANDIDATES:,} candidates; got {len(values):,}."
+        )
+    if kind == "max_norm":
+        check_number(values.min(), kind, 0, ends="(]")
+    elif loss == "squared":
+        check_number(values.min(), kind, 0)
+    else:
+        advice = 'Only loss="squared" has an interpolant at 0.'
+        check_number(values.min(), f"With {loss} loss, {kind}", 0, ends="(]", advice=advice)
+    return Goal(kind, values)
+
+
+def check_kernel(kernel: Any, gamma: Any, degree: Any, coef0: Any, X: Floats) -> list[Kernel]:
+    """Return the kernels that the arguments allow. With gamma="auto" their scales are still 1."""
+    if callable(kernel):
+        return [Function(kernel)]
+    name = _SYNONYMS.get(kernel, kernel) if isinstance(kernel, str) else kernel
+    name = check_choice(name, "kernel", KERNELS, "Or pass a function of two arrays of rows.")
+    if name == "precomputed":
+        _check_precomputed(X)
+        return [Precomputed(float(np.finfo(X.dtype).eps))]
+
+    shift: Floats = np.zeros(X.shape[1])
+    scale: Floats = np.ones(X.shape[1])
+    if name == "linear":
+        return [Polynomial(name, shift, scale)]
+    if not is_auto(gamma):
+        name = "gaussian" if name == "auto" else name
+        scale = _check_gamma(gamma, X.shape[1]) ** (1 / gamma_power(name))
+    if name == "polynomial":
+        if not (isinstance(degree, Integral) and 1 <= int(degree) <= _MOST_DEGREE):
+            raise InputError(
+                f"degree must be a whole number from 1 to {_MOST_DEGREE}; got {degree!r}."
+            )
+        return [Polynomial(name, shift, scale, int(degree), check_number(coef0, "coef0", 0))]
+    shift = X[0].astype(np.float64)  # Distances are the same, and lose no digits to an offset.
+    return [Radial(name, shift, scale) for name in (PROFILES if name == "auto" else [name])]
+
+
+def gamma_power(name: str) -> int:
+    """Return the power of a feature's scale that is its gamma."""
+    return 2 if name in {"gaussian", "polynomial"} else 1
+
+
+def has_gamma(kernel: Kernel) -> bool:
+    return isinstance(kernel, Scaled) and kernel.name != "linear"
+
+
+def _check_gamma(gamma: Any, n_features: int) -> Floats:
+    if gamma is None or isinstance(gamma, str | bool):
+        raise InputError(f'gamma must be a number, one per feature, or "auto"; got {gamma!r}.')
+    gammas = per_feature(gamma, "gamma", n_features)
+    check_number(gammas.min(), "gamma", 0, ends="(]" if np.ndim(gamma) == 0 else "[]")
+    return gammas
+
+
+def _check_precomputed(K: Floats) -> None:
+    if K.shape[0] != K.shape[1]:
+        raise InputError(
+            f'With kernel="precomputed", X must be the square kernel matrix of the training rows; '
+            f"got shape {K.shape}."
+        )
+    allowed = 1e-5 * max(K.max(), -K.min())
+    for part in row_blocks(len(K), len(K)):
+        if np.abs(K[part] - K[:, part].T).max() > allowed:
+            raise not_a_kernel("it is not symmetric")

@@ -1,0 +1,115 @@
+"""What a kernel machine is asked, and what it answers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ermlab.core.arrays import Floats, Ints
+
+Report = Callable[[str], None]
+
+INSIDE = 1 - 1e-11  # Aim this far inside a ball, so that rounding cannot leave it.
+_BLOCK_VALUES = 2**21
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Problem:
+    """The training rows ``X[index]``, and the loss to minimize on them.
+
+    Attributes
+    ----------
+    Y : array of one row for each of `index`
+        Numbers of at most 1 in size, or ±1 for each class against the rest.
+    weights : array
+        Positive, with sum 1.
+    shares : array
+        The part of each row's weight that leave-one-out takes away.
+    joint : bool
+        Whether the columns of `Y` are one vector-valued function, with one penalty and one norm.
+        Otherwise each column is a target of its own.
+    """
+
+    X: Floats
+    index: Ints
+    Y: Floats
+    weights: Floats
+    shares: Floats
+    loss: str
+    fit_intercept: bool
+    joint: bool
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def n_targets(self) -> int:
+        return 1 if self.joint else self.Y.shape[1]
+
+    @property
+    def offset(self) -> Floats:
+        """The mean of each column of `Y` if there is an intercept, and else 0."""
+        return np.einsum("i,ik->k", self.weights, self.Y) * self.fit_intercept
+
+    def pool(self, by_column: Floats) -> Floats:
+        """Add up the columns of each target, along the last axis."""
+        return by_column.sum(axis=-1, keepdims=True) if self.joint else by_column
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """The penalties or the norm bounds to choose from, in one column for each target.
+
+    With `values` None, the solver makes its own grid of penalties.
+    """
+
+    kind: Literal["regularization", "max_norm"]
+    values: Floats | None
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.values is not None and len(self.values) == 1
+
+
+@dataclass(frozen=True, eq=False)
+class RegularizationPath:
+    """The candidates that a fit chose from, one entry for each. Several targets give a column each.
+
+    Attributes
+    ----------
+    regularization, rkhs_norm : array
+        Tikhonov's solution at each penalty is Ivanov's at the norm beside it.
+    train_loss, loo_loss : array
+        The mean loss on the training rows, and by leave-one-out.
+    """
+
+    regularization: Floats
+    rkhs_norm: Floats
+    train_loss: Floats
+    loo_loss: Floats
+
+    def best(self) -> Ints:
+        """Return each target's candidate of least leave-one-out loss."""
+        return np.nan_to_num(self.loo_loss, nan=np.inf).argmin(axis=0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Solution:
+    """The function ``kernel(x, X[centres]) @ coefficients + intercept``, and how it was chosen."""
+
+    centres: Ints
+    coefficients: Floats
+    intercept: Floats
+    chosen: Ints
+    regularization: Floats
+    norm: Floats
+    path: RegularizationPath
+    loo_residuals: Floats | None
+    error: float = 0.0  # The mean of k(x, x) − k̂(x, x), for the low-rank kernel k̂.
+
+
+def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut rows into blocks that are large enough for fast products, and no larger."""
+    step = max(64, _BLOCK_VALUES // max(width, 64))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))

@@ -1,0 +1,143 @@
+"""One scale per feature, and the kernel's smoothness, by marginal likelihood.
+
+The labels are taken for a Gaussian process with covariance s²(K + η/weights). The likelihood is
+that of Rasmussen and Williams, Gaussian Processes for Machine Learning, section 5.4, with s² at its
+best value for each target. This only picks a kernel: no result rests on that model being true.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+
+from ermlab.core.algebra import times
+from ermlab.core.arrays import Floats
+from ermlab.kernels.functions import Scaled
+from ermlab.kernels.problem import Problem, Report
+
+MOST_ROWS = 1000
+_SPREAD = 2.0  # The prior's standard deviation of a log scale, around the mean of them all.
+_LOG_SCALE_ENDS = -9.0, 9.0
+_LOG_NOISE_ENDS = math.log(1e-9), math.log(1e4)
+_MOST_STEPS = 60
+_ENOUGH = 0.05  # A gain in log likelihood that is not worth another step.
+_OUTLIER = 5.0  # In median absolute deviations.
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A sample of distinct rows, in an order that does not depend on the order given."""
+
+    X: Floats
+    Y: Floats
+    weights: Floats
+
+    @classmethod
+    def draw(cls, problem: Problem, rng: np.random.Generator) -> Self:
+        """Merge copies of a row: they would pass for proof that there is no noise."""
+        taken = np.arange(len(problem))
+        if len(taken) > MOST_ROWS:
+            taken = rng.choice(taken, MOST_ROWS, replace=False)
+        table = np.hstack([problem.X[problem.index[taken]], problem.Y[taken]])
+        distinct, groups = np.unique(table + 0.0, axis=0, return_inverse=True)
+        weights = np.bincount(groups.ravel(), problem.weights[taken])
+        X, Y = np.hsplit(distinct, [problem.X.shape[1]])
+        if problem.loss == "absolute":
+            middle = np.median(Y, axis=0)
+            reach = _OUTLIER * np.median(np.abs(Y - middle), axis=0)
+            Y = np.where(reach > 0, Y.clip(middle - reach, middle + reach), Y)
+        Y = Y[:, np.ptp(Y, axis=0) > 0]
+        # Rounding lets whole-number weights and repeated rows take the very same steps.
+        weights = (weights / weights.mean()).clip(1e-6).astype(np.float32).astype(np.float64)
+        return cls(X, Y - np.average(Y, axis=0, weights=weights), weights)
+
+
+def learn_scales(
+    kernels: Sequence[Scaled], problem: Problem, rng: np.random.Generator, report: Report
+) -> Scaled:
+    """Return the most likely of these kernels, with its most likely shift and scales.
+
+    They come in order of smoothness. The search starts at the second, and goes on while it gains.
+    """
+    evidence = Evidence.draw(problem, rng)
+    shift, scale = _standardize(evidence.X)
+    kernels = [replace(kernel, shift=shift, scale=scale) for kernel in kernels]
+    if not evidence.Y.size or not scale.any():
+        return kernels[0]
+
+    Z = kernels[0].place(evidence.X)[:, scale > 0]
+    starts = [np.append(np.full(Z.shape[1], math.log(size)), -3.0) for size in (0.5, 2, 8, 32)]
+    best = first = min(1, len(kernels) - 1)
+    point = min(starts, key=lambda start: _cost(start, kernels[first], Z, evidence)[0])
+    least = math.inf
+    for walk in (range(first, len(kernels)), range(first)):
+        for k in walk if best == first else ():
+            cost, reached = _descend(point, kernels[k], Z, evidence)
+            report(f"Learned the {kernels[k].name} kernel's scales: log likelihood {-cost:.1f}")
+            if cost >= least:
+                break
+            least, point, best = cost, reached, k
+    scale[scale > 0] *= np.exp(point[:-1])
+    return replace(kernels[best], scale=scale)
+
+
+def _standardize(X: Floats) -> tuple[Floats, Floats]:
+    """Return a shift and scales that give rows a length of about 1. Constant features get 0."""
+    shift = np.quantile(X, 0.5, axis=0, method="lower")
+    halves = np.abs(X / 2 - shift / 2)
+    # The tenth largest in a hundred ignores outliers, unless the feature is constant without them.
+    size = np.quantile(halves, 0.9, axis=0, method="higher")
+    size = np.where(size > 0, size, halves.max(axis=0))
+    varies = size > 1e-303
+    return shift, varies / np.where(varies, size, 1) / math.sqrt(max(varies.sum(), 1)) / 2
+
+
+def _descend(start: Floats, kernel: Scaled, Z: Floats, evidence: Evidence) -> tuple[float, Floats]:
+    n_rows, costs = len(Z), []
+
+    def mean_cost(point: Floats) -> tuple[float, Floats]:
+        cost, gradient = _cost(point, kernel, Z, evidence)
+        return cost / n_rows, gradient / n_rows
+
+    def stop_when_flat(intermediate_result: dict[str, float]) -> None:
+        costs.append(intermediate_result["fun"] * n_rows)
+        if len(costs) > 3 and costs[-4] - costs[-1] < _ENOUGH * math.sqrt(n_rows):
+            raise StopIteration
+
+    result = minimize(
+        mean_cost,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[_LOG_SCALE_ENDS] * Z.shape[1] + [_LOG_NOISE_ENDS],
+        callback=stop_when_flat,
+        options={"maxfun": _MOST_STEPS, "maxcor": 20},
+    )
+    return result.fun * n_rows, result.x
+
+
+def _cost(point: Floats, kernel: Scaled, Z: Floats, evidence: Evidence) -> tuple[float, Floats]:
+    """Return the negative log posterior of (ln scales, ln η), and its gradient."""
+    Y, (n_rows, n_targets) = evidence.Y, evidence.Y.shape
+    Z = Z * np.exp(point[:-1])
+    values = kernel.between(Z, Z)
+    noise = math.exp(point[-1]) / evidence.weights
+    covariance = values.copy().T
+    covariance[np.diag_indices(n_rows)] += noise + 1e-12 * values.diagonal()
+    factor, _ = lapack.dpotrf(covariance, lower=True, overwrite_a=True)
+    solved, _ = lapack.dpotrs(factor, Y, lower=True)
+    variances = np.einsum("ik,ik->k", Y, solved) / n_rows
+    cost = n_rows / 2 * np.log(variances).mean() + np.log(factor.diagonal()).sum()
+
+    inverse, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
+    outer = inverse + inverse.T  # Twice the cost's derivative in the covariance.
+    outer[np.diag_indices(n_rows)] /= 2
+    outer -= times(solved / (n_targets * variances), solved.T)
+    gradient = np.append(kernel.scale_gradient(Z, values, outer), (outer.diagonal() * noise).sum())
+
+    deviations = (point[:-1] - point[:-1].mean()) / _SPREAD
+    return cost + (deviations**2).sum() / 2, gradient / 2 + np.append(deviations / _SPREAD, 0)

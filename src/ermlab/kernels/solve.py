@@ -1,0 +1,175 @@
+"""Pick the rank and the solver that a problem needs, within a memory budget."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ermlab.core.arrays import Ints
+from ermlab.core.errors import InputError
+from ermlab.kernels.features import Features
+from ermlab.kernels.functions import Kernel
+from ermlab.kernels.iterative import solve_iteratively
+from ermlab.kernels.least_squares import solve_in_full, solve_on_features
+from ermlab.kernels.pivoting import PivotedCholesky
+from ermlab.kernels.problem import Goal, Problem, Report, Solution
+
+Method = Literal["full", "low_rank", "blocked"]
+
+GIB = 2**30
+_ALWAYS_FULL = 1000
+_FULL_FOR_A_PATH = 5000  # Above this, the eigenvectors take more than half a minute.
+# rank="auto" keeps rows × rank² below the first number, as far as the two ranks beside it allow.
+_SQUARED_EFFORT = 1e12, 1000, 3000
+_ITERATIVE_EFFORT = 1e10, 500, 2000
+_LOST_FREEDOM = 0.1  # error / λ bounds the degrees of freedom that a low rank takes from the fit.
+_FIRST_ERROR, _STRIDE = 1e-4, 300
+_ITERATIVE_ERROR = 1e-9
+_ROWS_PER_PIVOT = 8
+# Where the features are not held, leave-one-out reads this many rows: to choose, or just to report.
+_ROWS_TO_CHOOSE, _ROWS_TO_REPORT = 20_000, 2_000
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How many floats the large arrays of a fit may hold at once."""
+
+    gib: float
+
+    @property
+    def most_rows_in_full(self) -> int:
+        """The kernel matrix takes a third; the rest is room to factor it."""
+        return math.isqrt(int(self.gib * GIB / 8 / 3))
+
+    @property
+    def most_rank(self) -> int:
+        """Six square matrices take half."""
+        return max(math.isqrt(int(self.gib * GIB / 8 / 12)), 1)
+
+    def most_rows_held(self, rank: int) -> int:
+        """The factor takes a quarter, and so do the eigenvectors made from it."""
+        return max(int(self.gib * GIB / 8 / 4 / rank), rank)
+
+    def check(self, rank: int | str, n_rows: int) -> None:
+        """Refuse a rank that does not fit."""
+        if rank == "auto" or (n_rows <= self.most_rows_in_full and _is_full(rank, n_rows)):
+            return
+        if _is_full(rank, n_rows) or int(rank) > self.most_rank:
+            floats = 3 * n_rows**2 if _is_full(rank, n_rows) else 12 * int(rank) ** 2
+            raise InputError(
+                f"A fit must stay within max_memory={self.gib:g} GiB; rank={rank!r} on {n_rows:,} "
+                f'rows needs {math.ceil(800 * floats / GIB) / 100:,g} GiB. Pass rank="auto" or a '
+                f"rank of at most {self.most_rank:,}, or raise max_memory."
+            )
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Solves one problem."""
+
+    problem: Problem
+    kernel: Kernel
+    goal: Goal
+    budget: Budget
+    rng: np.random.Generator
+    report: Report
+
+    def solve(self, rank: int | str) -> tuple[Solution, Method]:
+        n_rows = len(self.problem)
+        small = n_rows <= min(_ALWAYS_FULL, self.budget.most_rows_in_full)
+        if _is_full(rank, n_rows) or (rank == "auto" and small):
+            return self._in_full()
+        if rank != "auto":
+            return self._at_error(self._pivoting(int(rank)), 0)
+        if self.problem.loss == "squared":
+            return self._adaptively()
+        source = self._pivoting(self._affordable_rank(*_ITERATIVE_EFFORT))
+        return self._at_error(source, _ITERATIVE_ERROR * source.error)
+
+    def _in_full(self) -> tuple[Solution, Method]:
+        problem = self.problem
+        self.report(f"Solving in full on {len(problem):,} rows")
+        if problem.loss == "squared":
+            return solve_in_full(problem, self.kernel, self.goal), "full"
+        source = PivotedCholesky(
+            self.kernel, problem.X, problem.index, problem.weights, len(problem), self.rng
+        )
+        return self._at_error(source, 0)[0], "full"
+
+    def _adaptively(self) -> tuple[Solution, Method]:
+        """Raise the rank until what it leaves out is small beside the penalty that is chosen."""
+        n_rows, goal = len(self.problem), self.goal
+        given = goal.values if goal.kind == "regularization" else None
+        is_direct = given is not None and np.ptp(given) == 0
+        full_is_near = n_rows <= self.budget.most_rows_in_full and (
+            is_direct or n_rows <= _FULL_FOR_A_PATH
+        )
+        most = self._affordable_rank(*_SQUARED_EFFORT)
+        if full_is_near:
+            most = min(most, n_rows // 3 if is_direct else 2 * n_rows // 3)
+        source = self._pivoting(most)
+        tolerance = _FIRST_ERROR * source.error
+        if given is not None:
+            least = _LOST_FREEDOM * given.min() / 2
+            tolerance = least if is_direct else max(tolerance, least)
+
+        while True:
+            source.grow(tolerance)
+            if not full_is_near and len(source.pivots) > 0.7 * most:
+                source.grow(0)  # That costs less than the chance of solving twice.
+            if source.is_full and source.error and full_is_near:
+                del source
+                return self._in_full()
+            solution, method = self._at_error(source, tolerance)
+            wanted = _LOST_FREEDOM * solution.regularization.min()
+            if solution.error <= wanted or not source.error:
+                return solution, method
+            if source.is_full:
+                self._warn_unless_interpolating(solution)
+                return solution, method
+            tolerance = source.error * max(wanted / solution.error / 2, 1 / _STRIDE)
+
+    def _at_error(self, source: PivotedCholesky, tolerance: float) -> tuple[Solution, Method]:
+        source.grow(tolerance)
+        features = Features(self.problem, source, self.report)
+        self.report(f"Solving at rank {features.rank:,} on {len(self.problem):,} rows")
+        positions: Ints = np.arange(len(self.problem))
+        if not features.is_held:
+            most = _ROWS_TO_REPORT if self.goal.is_fixed else _ROWS_TO_CHOOSE
+            positions = self._sample(min(most, self.budget.most_rows_held(features.rank or 1)))
+        if self.problem.loss == "squared":
+            solution = solve_on_features(features, self.goal, positions)
+        else:
+            solution = solve_iteratively(features, self.goal, positions, self.report)
+        return solution, "low_rank" if features.is_held else "blocked"
+
+    def _pivoting(self, rank: int) -> PivotedCholesky:
+        """Return a factor of all rows if that fits, and else one of a sample."""
+        problem, most = self.problem, self.budget.most_rows_held(rank)
+        taken = self._sample(most if len(problem) <= most else min(most, _ROWS_PER_PIVOT * rank))
+        index, weights = problem.index[taken], problem.weights[taken]
+        return PivotedCholesky(self.kernel, problem.X, index, weights, rank, self.rng)
+
+    def _sample(self, size: int) -> Ints:
+        n_rows = len(self.problem)
+        if size >= n_rows:
+            return np.arange(n_rows)
+        return np.sort(self.rng.choice(n_rows, size, replace=False))
+
+    def _affordable_rank(self, effort: float, least: int, most: int) -> int:
+        rank = max(least, min(math.isqrt(int(effort / len(self.problem))), most))
+        return min(rank, self.budget.most_rank)
+
+    def _warn_unless_interpolating(self, solution: Solution) -> None:
+        if self.goal.kind == "regularization" and not solution.regularization.all():
+            warnings.warn(
+                f"With regularization=0, rank {len(solution.centres):,} does not interpolate "
+                f'{len(self.problem):,} rows. Pass rank="full", and the max_memory that it needs.',
+                stacklevel=6,
+            )
+
+
+def _is_full(rank: int | str, n_rows: int) -> bool:
+    return rank == "full" or (isinstance(rank, int) and rank >= n_rows)

@@ -1,0 +1,118 @@
+"""Squared loss in an eigenbasis of the kernel matrix, where every penalty costs next to nothing.
+
+With S the square roots of the weights, and after centring if there is an intercept,
+SKS = U diag(w) Uᵀ and b = UᵀSY. The fit at the penalty λ shrinks each b by w / (w + λ).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import norm
+
+from ermlab.core.algebra import times
+from ermlab.core.arrays import Floats, Ints
+from ermlab.kernels.problem import INSIDE, Goal, Problem
+
+_PER_DECADE = 5
+_NO_SLACK = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """The eigenvalues w above `noise`, and the projections b, with a column for each of Y.
+
+    Penalties come as arrays of shape (candidates, targets).
+    """
+
+    problem: Problem
+    values: Floats
+    projections: Floats
+    noise: float
+
+    def penalties(self, goal: Goal) -> Floats:
+        """Return the penalty of each candidate."""
+        if goal.values is None:
+            return np.repeat(self._grid()[:, None], self.problem.n_targets, axis=1)
+        if goal.kind == "regularization":
+            return goal.values
+        sizes = self._sizes().T
+        return np.array([list(map(self._penalty_for, sizes, bounds)) for bounds in goal.values])
+
+    def norms(self, penalties: Floats) -> Floats:
+        """Return the RKHS norms: the roots of Σ w b² / (w + λ)²."""
+        sizes = self._sizes().T
+        return np.array(
+            [
+                [norm(size / (self.values + lam)) for size, lam in zip(sizes, row, strict=True)]
+                for row in penalties
+            ]
+        )
+
+    def train_losses(self, penalties: Floats) -> Floats:
+        problem = self.problem
+        total = np.einsum("i,ik->k", problem.weights, (problem.Y - problem.offset) ** 2)
+        outside = (total - (self.projections**2).sum(axis=0)).clip(0)
+        inside = ((self._kept_back(penalties) * self.projections[:, None]) ** 2).sum(axis=0)
+        return problem.pool(outside + inside)
+
+    def duals(self, penalties: Floats) -> Floats:
+        """Return b / (w + λ), for one penalty per target."""
+        return self.projections / (self.values[:, None] + penalties)
+
+    def residuals(self, rows: Ints, U: Floats, penalties: Floats) -> tuple[Floats, Floats]:
+        """Return the plain and the leave-one-out residuals, of shape (rows, candidates, columns).
+
+        `U` holds these rows of the eigenvectors. Both e and 1 − H are written as a part that no
+        penalty changes, plus a part that vanishes with λ, so that their ratio stays exact there.
+        """
+        problem = self.problem
+        weights, roots = problem.weights[rows], np.sqrt(problem.weights[rows, None])
+        squares = U**2
+        slack = 1 - weights * problem.fit_intercept - squares.sum(axis=1)
+        errors = problem.Y[rows] - problem.offset - times(U, self.projections) / roots
+        tight = np.abs(slack) < _NO_SLACK
+        slack[tight], errors[tight] = 0, 0
+
+        kept_back = self._kept_back(penalties.clip(self.noise * _NO_SLACK))
+        errors = errors[:, None] + _contract(U / roots, kept_back * self.projections[:, None])
+        slack = slack[:, None, None] + _contract(squares, kept_back)
+        return errors, left_out(errors, slack, problem.shares[rows, None, None])
+
+    def _kept_back(self, penalties: Floats) -> Floats:
+        return penalties / (self.values[:, None, None] + penalties)
+
+    def _sizes(self) -> Floats:
+        return np.sqrt(self.values[:, None] * self.problem.pool(self.projections**2))
+
+    def _grid(self) -> Floats:
+        """Return penalties from one that fits almost nothing to one that fits almost everything."""
+        if not self.values.size:
+            return np.ones(1)
+        high = math.log10(self.values.max()) + 3
+        low = math.log10(max(self.values.min() / 1000, 300 * self.noise))
+        steps = np.arange(math.ceil(high * _PER_DECADE), low * _PER_DECADE - 1, -1)
+        return 10.0 ** (steps / _PER_DECADE)
+
+    def _penalty_for(self, sizes: Floats, bound: float) -> float:
+        """Return the least λ whose norm is at most `bound`.
+
+        1/norm is concave and increasing in λ, so Newton's steps from 0 rise to the root without
+        passing it (Moré and Sorensen, Computing a trust region step).
+        """
+        penalty = 0.0
+        while (length := norm(parts := sizes / (self.values + penalty))) > bound:
+            slope = ((parts / length) ** 2 / (self.values + penalty)).sum()
+            penalty += (length / INSIDE - bound) / slope / bound
+        return penalty
+
+
+def left_out(errors: Floats, slack: Floats, shares: Floats) -> Floats:
+    """Return leave-one-out residuals from plain ones and 1 − H. A lone row has none: NaN."""
+    room = 1 - shares + shares * slack
+    return errors / np.where(room > 0, room, np.nan)
+
+
+def _contract(matrix: Floats, stack: Floats) -> Floats:
+    flat = stack.reshape(len(stack), math.prod(stack.shape[1:]))
+    return times(matrix, flat).reshape(len(matrix), *stack.shape[1:])

@@ -1,0 +1,47 @@
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+import ermlab
+from ermlab import InputError, load, save
+
+
+@pytest.mark.parametrize(
+    ("model", "n_targets"),
+    [
+        (ermlab.TikhonovRegressor(), 0),
+        (ermlab.TikhonovRegressor(regularization=0, kernel="linear"), 2),
+        (ermlab.TikhonovRegressor(regularization=(1, 0.1), kernel="precomputed", rank=9), 1),
+        (ermlab.IvanovRegressor(max_norm=np.array([1.0, 5]), gamma=[1, 2] * 15), 2),
+        (ermlab.IvanovRegressor(max_norm=2, kernel="polynomial", degree=2, loss="absolute"), 0),
+        (ermlab.TikhonovClassifier(loss="logistic", kernel="matern32"), 0),
+        (ermlab.IvanovClassifier(), 0),
+    ],
+)
+def test_a_kernel_machine_comes_back_whole(rng, tmp_path, model, n_targets):
+    X = np.cov(rng.normal(size=(30, 40)))
+    y = rng.normal(size=(30, n_targets) if n_targets else 30)
+    classifies = hasattr(model, "decision_function")
+    save(model.fit(X, rng.choice(["a", "b", "c"], 30) if classifies else y), tmp_path / "m")
+    loaded = load(tmp_path / "m")
+    ours, theirs = dict(vars(model)), dict(vars(loaded))
+    for state in (ours, theirs):
+        state.update({name: astuple(state[name]) for name in ("expansion_", "path_")})
+    assert_equal(theirs, ours)
+    for method in ("predict", "predict_proba")[: 1 + classifies]:
+        assert_equal(getattr(loaded, method)(X + 0.01), getattr(model, method)(X + 0.01))
+
+
+def test_a_twin_of_a_kernel_machine_is_saved(rng, tmp_path):
+    X, y = rng.random((20, 2)), rng.random(20)
+    twin = ermlab.InterpolatingRegressor(ermlab.IvanovRegressor(max_norm=range(1, 4))).fit(X, y)
+    save(twin, tmp_path / "m")
+    assert_equal(load(tmp_path / "m").predict(X / 2), twin.predict(X / 2))
+
+
+def test_a_kernel_function_is_not_saved(tmp_path):
+    model = ermlab.TikhonovRegressor(kernel=np.inner).fit([[0], [1], [3]], [0, 1, 2])
+    with pytest.raises(InputError, match="holds no code.*precomputed"):
+        save(model, tmp_path / "m")
