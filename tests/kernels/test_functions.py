@@ -24,8 +24,9 @@ def test_the_exponential_is_right_to_the_last_digits(rng):
     assert_allclose(values, [*(float(mpmath.exp(-x)) for x in t), 0, 0], rtol=5e-16)
 
 
-def test_near_pairs_far_from_the_origin_keep_their_distance(rng):
-    A = rng.normal(size=(50, 4)) * 1e3
+@pytest.mark.parametrize("n_features", [4, 40])
+def test_near_pairs_far_from_the_origin_keep_their_distance(rng, n_features):
+    A = rng.normal(size=(50, n_features)) * 1e3
     B = np.vstack([A, A + 1e-7, -A])
     assert_allclose(radial.squared_distances(A, B), cdist(A, B, "sqeuclidean"), rtol=1e-11)
 
@@ -68,8 +69,9 @@ def test_one_gamma_per_feature_rescales_the_features(draw):
         ({"kernel": lambda a, b: 1.0}, r"of shape \(30, 30\); got shape \(\).*pairwise_kernels"),
         ({"kernel": cdist}, "positive semi-definite.*not distances"),
         ({"kernel": cdist, "rank": 5}, "positive semi-definite"),
-        ({"kernel": cdist, "loss": "absolute"}, "positive semi-definite"),
-        ({"kernel": lambda A, B: A @ (B + 1).T}, "not symmetric"),
+        ({"kernel": lambda A, B: np.cos(cdist(A, B) ** 2)}, "has the eigenvalue -"),
+        ({"kernel": lambda A, B: np.cos(cdist(A, B) ** 2), "rank": 20}, "negative eigenvalue"),
+        ({"kernel": lambda A, B: A @ B.T + A[:, :1] / 100}, "not symmetric"),
         ({"kernel": lambda A, B: np.nan * (A @ B.T)}, "must hold finite numbers"),
         ({"kernel": "polynomial", "degree": 2.5}, "degree must be a whole number"),
         ({"kernel": "polynomial", "coef0": -1}, "coef0 must be .* at least 0; got -1"),

@@ -57,7 +57,9 @@ def test_features_without_signal_are_turned_down(draw, n):
     assert np.std(model.predict(X_new) - truth) < 0.08
 
 
-@pytest.mark.parametrize(("nu", "name"), [(0.5, "laplace"), (1.5, "matern32"), (np.inf, "gaussian")])
+@pytest.mark.parametrize(
+    ("nu", "name"), [(0.5, "laplace"), (1.5, "matern32"), (np.inf, "gaussian")]
+)
 def test_the_kernel_that_made_the_data_is_found(rng, nu, name):
     X = rng.random((400, 2))
     y = np.linalg.cholesky(Matern([0.2, 0.6], nu=nu)(X) + 1e-5 * np.eye(400)) @ rng.normal(size=400)

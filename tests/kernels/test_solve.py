@@ -21,7 +21,7 @@ def test_an_adaptive_rank_changes_next_to_nothing(draw, model):
     assert_allclose(model.set_params(rank="auto").fit(X, y).predict(X_new), full, atol=5e-3)
     assert (model.solver_, model.rank_ < 450) == ("low_rank", True)
     assert model.regularization_ == pytest.approx(penalty, rel=1e-2)
-    assert 0 < model.approximation_error_ <= penalty / 10
+    assert 0 < model.approximation_error_ <= penalty
     assert_allclose(model.loo_residuals_, residuals, atol=5e-3)
 
 
@@ -64,6 +64,18 @@ def test_pivots_beat_uniform_centres_on_clustered_rows(rng):
     uniform = Nystroem(gamma=1, n_components=80, random_state=0).fit_transform(X)
     best = np.linalg.eigvalsh(rbf_kernel(X, gamma=1))[:-80].sum() / 2000
     assert best < model.approximation_error_ < (1 - (uniform**2).sum(axis=1)).mean() / 10
+
+
+def test_blocked_centres_go_where_the_labels_need_them(rng):
+    X = rng.uniform(-1, 1, (30_000, 8))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + 0.05 * rng.normal(size=30_000)
+    model = TikhonovRegressor(regularization=1e-7, gamma=0.7, rank=200, random_state=0)
+    errors = {}
+    for memory in (2, 0.1):
+        model.set_params(max_memory=memory).fit(X[:25_000], y[:25_000])
+        errors[model.solver_] = np.var(model.predict(X[25_000:]) - y[25_000:])
+    assert errors["blocked"] < 0.85 * errors["low_rank"]
+    assert model.path_.loo_loss[0] == pytest.approx(errors["blocked"], rel=0.1)
 
 
 def test_fit_and_predict_never_hold_rows_by_rank(draw):

@@ -28,6 +28,13 @@ def add_gram(total: Floats, block: Floats) -> None:
         blas.dsyrk(1.0, matrix, beta=1.0, c=total, trans=flipped, lower=True, overwrite_c=True)
 
 
+def subtract_product(block: Floats, left: Floats, right: Floats) -> None:
+    """Subtract ``left @ right`` from `block`, which is in C order."""
+    if left.size and right.size:
+        (a, flip_a), (b, flip_b) = _in_fortran_order(right.T), _in_fortran_order(left.T)
+        blas.dgemm(-1.0, a, b, 1.0, block.T, flip_a, flip_b, overwrite_c=True)
+
+
 def whiten(block: Floats, lower: Floats) -> Floats:
     """Return ``block @ inv(lower).T`` for a lower triangular matrix. `block` is used up."""
     if not block.size:

@@ -22,6 +22,12 @@ def jit(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def jit_fused(function: Function) -> Function:
+    """As `jit`, but a·b + c may be rounded once and not twice, where the processor can."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    return cast(Function, numba.njit(**options)(function))
+
+
 def inline(function: Function) -> Function:
     """Paste a helper into the compiled loops that call it: passing arrays to one is slow."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

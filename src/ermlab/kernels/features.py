@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
-from ermlab.core.algebra import add_gram, times, whiten
+from ermlab.core.algebra import add_gram, subtract_product, times, whiten
 from ermlab.core.arrays import Floats, Ints
 from ermlab.kernels.pivoting import PivotedCholesky
 from ermlab.kernels.problem import Problem, Report, row_blocks
 
 _ROWS_PER_REPORT = 100_000
+_SAFE_CONDITION = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +45,23 @@ class Features:
             for part in row_blocks(len(problem), problem.X.shape[1])
         )
 
-    def blocks(self, positions: Ints) -> Iterator[tuple[Ints, Floats]]:
-        """Yield some of these positions at a time, with a new array of their rows of Φ."""
+    def blocks(self, positions: Ints, head: int | None = None) -> Iterator[tuple[Ints, Floats]]:
+        """Yield some of these positions at a time, with a new array of their rows of Φ.
+
+        With `head`, only that many columns are finished. The others still need L's trailing block.
+        """
         for part in row_blocks(len(positions), self.rank):
             some = positions[part]
             if self.is_held:
                 yield some, self._held.take(some, axis=1).T
-            else:
+            elif head is None:
                 yield some, whiten(self._kernel_rows(some), self._lower)
+            else:
+                block = self._kernel_rows(some)
+                finished = whiten(block[:, :head].copy(), self._lower[:head, :head])
+                subtract_product(block, finished, self._lower[:, :head].T)
+                block[:, :head] = finished
+                yield some, block
             if part.stop // _ROWS_PER_REPORT > part.start // _ROWS_PER_REPORT:
                 self._report(f"Read {part.stop:,} of {len(positions):,} rows")
 
@@ -59,11 +69,19 @@ class Features:
         """Return the sums for these weights, skipping the rows of weight zero."""
         gram = np.zeros((self.rank, self.rank), order="F")
         firsts = np.zeros((self.rank, 1 + Y.shape[1]))
-        for some, block in self.blocks(np.flatnonzero(weights)):
+        positions = np.flatnonzero(weights)
+        head = None if self.is_held or len(positions) < 8 * self.rank else self._head()
+        for some, block in self.blocks(positions, head):
             roots = np.sqrt(weights[some, None])
             block *= roots
             add_gram(gram, block)
-            firsts += times(block.T, np.hstack([roots, roots * Y[some]]))
+            firsts[:, :1] += times(block.T, roots)
+            firsts[:, 1:] += times(block.T, roots * Y[some])
+        if head is not None:
+            rest = np.eye(self.rank, order="F")
+            rest[head:, head:] = self._lower[head:, head:]
+            gram += np.tril(gram, -1).T
+            gram, firsts = whiten(whiten(gram, rest).T, rest).T, whiten(firsts.T, rest).T
         return Moments(gram, firsts[:, 0], firsts[:, 1:])
 
     def error(self, positions: Ints) -> float:
@@ -94,6 +112,20 @@ class Features:
         if not self.rank:
             return coordinates
         return solve_triangular(self._lower, coordinates, lower=True, trans="T", check_finite=False)
+
+    def _head(self) -> int | None:
+        """Return how many columns of each block need L, or None if it is no saving.
+
+        Applying L to the sums, and not to each row, halves the work and squares the condition
+        number. It is safe for a trailing block of L that is well conditioned.
+        """
+        if self.rank < 2:
+            return None
+        lower = np.tril(self._lower)
+        sizes = [(part**2).sum(axis=0)[::-1] for part in (lower, lapack.dtrtri(lower, True)[0])]
+        conditions = np.prod(np.maximum.accumulate(sizes, axis=1), axis=0)
+        head = int(np.count_nonzero(conditions > _SAFE_CONDITION))
+        return head if 3 * head < self.rank else None
 
     def _kernel_rows(self, positions: Ints | slice) -> Floats:
         return self.kernel.matrix(self.problem.X, self.problem.index[positions], self._points)

@@ -72,6 +72,7 @@ def solve_on_features(features: Features, goal: Goal, positions: Ints) -> Soluti
         coefficients=features.coefficients(solution.coefficients),
         intercept=problem.offset - times(means[None], solution.coefficients)[0],
         error=error,
+        freedom=(values / (values + solution.regularization.min())).sum(),
     )
 
 

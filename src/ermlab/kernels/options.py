@@ -25,6 +25,7 @@ KERNELS = "auto", *PROFILES, "polynomial", "linear", "precomputed"
 _SYNONYMS = {"rbf": "gaussian", "poly": "polynomial"}
 _MOST_CANDIDATES = 1000
 _MOST_DEGREE = 20
+_ROWS_CHECKED = 200
 
 
 def check_choice(value: Any, name: str, choices: Sequence[str], advice: str = "") -> str:
@@ -67,11 +68,18 @@ def check_goal(kind: Literal["regularization", "max_norm"], value: Any, loss: st
 def check_kernel(kernel: Any, gamma: Any, degree: Any, coef0: Any, X: Floats) -> list[Kernel]:
     """Return the kernels that the arguments allow. With gamma="auto" their scales are still 1."""
     if callable(kernel):
-        return [Function(kernel)]
+        function = Function(kernel)
+        _check_matrix(function.square(X, np.arange(min(len(X), _ROWS_CHECKED))))
+        return [function]
     name = _SYNONYMS.get(kernel, kernel) if isinstance(kernel, str) else kernel
     name = check_choice(name, "kernel", KERNELS, "Or pass a function of two arrays of rows.")
     if name == "precomputed":
-        _check_precomputed(X)
+        if X.shape[0] != X.shape[1]:
+            raise InputError(
+                'With kernel="precomputed", X must be the square kernel matrix of the training '
+                f"rows; got shape {X.shape}."
+            )
+        _check_matrix(X)
         return [Precomputed(float(np.finfo(X.dtype).eps))]
 
     shift: Floats = np.zeros(X.shape[1])
@@ -108,13 +116,11 @@ def _check_gamma(gamma: Any, n_features: int) -> Floats:
     return gammas
 
 
-def _check_precomputed(K: Floats) -> None:
-    if K.shape[0] != K.shape[1]:
-        raise InputError(
-            f'With kernel="precomputed", X must be the square kernel matrix of the training rows; '
-            f"got shape {K.shape}."
-        )
-    allowed = 1e-5 * max(K.max(), -K.min())
+def _check_matrix(K: Floats) -> None:
+    """Catch the usual mistakes at once. A solver notices only what its pivots happen to meet."""
+    size = max(K.max(), -K.min())
+    if size > 1.01 * K.diagonal().max():
+        raise not_a_kernel(f"it reaches {size:.3g}, above all of its diagonal")
     for part in row_blocks(len(K), len(K)):
-        if np.abs(K[part] - K[:, part].T).max() > allowed:
+        if np.abs(K[part] - K[:, part].T).max() > 1e-5 * size:
             raise not_a_kernel("it is not symmetric")

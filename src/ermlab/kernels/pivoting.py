@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from ermlab.core.algebra import times, whiten
+from ermlab.core.algebra import subtract_product, times, whiten
 from ermlab.core.arrays import Floats, Ints
 from ermlab.kernels.functions import Kernel, not_a_kernel
+from ermlab.kernels.guide import Guide
 
 _CANDIDATES = 192
 _WEAKEST = 0.01  # Of a step's first pivot. A weaker one would magnify rounding errors.
@@ -16,7 +17,7 @@ class PivotedCholesky:
 
     Each step draws candidates in proportion to their weight and the part of k(x, x) still
     unexplained (Chen, Epperly, Tropp and Webber, Randomly pivoted Cholesky), and keeps those that
-    are not nearly spanned by the others.
+    are not nearly spanned by the others, and that the `guide` prefers.
     """
 
     def __init__(
@@ -27,7 +28,9 @@ class PivotedCholesky:
         weights: Floats,
         most_rank: int,
         rng: np.random.Generator,
+        guide: Guide | None = None,
     ) -> None:
+        self._guide = guide
         self.kernel, self.X, self.index, self._rng = kernel, X, index, rng
         self._weights = weights / weights.sum()
         self._diagonal = kernel.diagonal(X, index)
@@ -62,24 +65,30 @@ class PivotedCholesky:
         rank, known = len(self.pivots), self.factor[:, candidates]
         block = self.kernel.square(self.X, self.index[candidates]) - times(known.T, known)
         self._left[candidates] = block.diagonal()
-        alive = block.diagonal() > self._floor[candidates]
-        if not alive.any():
+        kept: Ints = np.flatnonzero(block.diagonal() > self._floor[candidates])
+        if not kept.size:
             return
-        candidates, known, block = candidates[alive], known[:, alive], block[np.ix_(alive, alive)]
-        strongest = block.diagonal().max()
+        strongest = block.diagonal()[kept].max()
         least = max(_WEAKEST * strongest, min(self._floor[candidates].max(), strongest / 2))
-        lower, order, n_new, _ = lapack.dpstrf(block, tol=least, lower=True)
+        if self._guide is not None:
+            columns = self._columns(candidates[kept])
+            kept = kept[self._guide.prefer(columns, block[np.ix_(kept, kept)], least)]
+        lower, order, n_new, _ = lapack.dpstrf(block[np.ix_(kept, kept)], tol=least, lower=True)
         n_new = min(n_new, len(self._room) - rank)
-        kept = order[:n_new] - 1
-        centres = self.kernel.centres(self.X, self.index[candidates[kept]])
-        columns = self.kernel.matrix(self.X, self.index, centres)
-        if rank:
-            columns -= times(self.factor.T, known[:, kept])
+        kept = kept[order[:n_new] - 1]
+
+        columns = self._columns(candidates[kept])
+        subtract_product(columns, self.factor.T, known[:, kept])
         columns = whiten(columns, lower[:n_new, :n_new])
         self._room[rank : rank + n_new] = columns.T
         self._left -= np.einsum("ij,ij->i", columns, columns)
         self._left[candidates[kept]] = 0
         self.pivots = np.append(self.pivots, candidates[kept])
+        if self._guide is not None:
+            self._guide.absorb(columns)
+
+    def _columns(self, rows: Ints) -> Floats:
+        return self.kernel.matrix(self.X, self.index, self.kernel.centres(self.X, self.index[rows]))
 
     def _settle(self) -> None:
         if self._left.min() < -0.01 * self._diagonal.max():

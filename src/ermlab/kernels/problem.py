@@ -107,6 +107,7 @@ class Solution:
     path: RegularizationPath
     loo_residuals: Floats | None
     error: float = 0.0  # The mean of k(x, x) − k̂(x, x), for the low-rank kernel k̂.
+    freedom: float = 0.0  # Σ w / (w + λ) at the least λ chosen, for a low rank and squared loss.
 
 
 def row_blocks(n_rows: int, width: int) -> Iterator[slice]:

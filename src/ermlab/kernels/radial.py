@@ -7,7 +7,7 @@ import numpy as np
 
 from ermlab.core.algebra import times
 from ermlab.core.arrays import Floats
-from ermlab.core.jit import inline, jit
+from ermlab.core.jit import inline, jit, jit_fused
 
 
 class Profile(NamedTuple):
@@ -26,17 +26,34 @@ PROFILES = {  # The smoothest comes first.
 }
 
 _FAR = 300.0  # Beyond this t the kernel counts as 0, so products never become slow subnormals.
+_FEW_FEATURES = 12  # With more, a matrix product is faster than differences.
 _NEAR = 2.0**-10
-_TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(14))
+_ROUNDER = 2.0**52 + 1023  # Adding it rounds to a whole number, and biases that as an exponent.
 _LN2_HIGH = math.ldexp(round(math.ldexp(math.log(2), 32)), -32)
 _LN2_LOW = -4.2009150726810846e-11  # What `_LN2_HIGH` lacks.
 
 
 def squared_distances(A: Floats, B: Floats) -> Floats:
     """Return the squared distance of each row of `A` from each of `B`, to about 12 digits."""
+    if A.shape[1] <= _FEW_FEATURES:
+        squares = np.empty((len(A), len(B)))
+        _sum_squares(squares, A, np.ascontiguousarray(B.T))
+        return squares
     products = times(A, B.T)
     _to_distances(products, A, B, np.einsum("ij,ij->i", B, B))
     return products
+
+
+@jit_fused
+def _sum_squares(squares: Floats, A: Floats, columns: Floats) -> None:
+    for i in range(len(A)):
+        row = squares[i]
+        row[:] = 0
+        for k in range(A.shape[1]):
+            value, column = A[i, k], columns[k]
+            for j in range(row.size):
+                row[j] += (value - column[j]) ** 2
 
 
 @jit
@@ -58,15 +75,16 @@ def _to_distances(products: Floats, A: Floats, B: Floats, squares: Floats) -> No
                 row[j] = total
 
 
-@jit
+@jit_fused
 def apply_profile(squares: Floats, rate: float, a: float, b: float) -> None:
     """Replace a vector of squared distances by the kernel's values."""
     if rate:
         for i in range(squares.size):
             squares[i] = rate * math.sqrt(squares[i])
     for i in range(squares.size):
-        t = squares[i] if squares[i] < _FAR else _FAR
-        squares[i] = (1 + t * (a + t * b)) * _exp(-t) * (t < _FAR)
+        t = squares[i]
+        value = (1 + t * (a + t * b)) * _exp(-t)
+        squares[i] = value if t < _FAR else 0.0
 
 
 @jit
@@ -81,9 +99,13 @@ def times_log_slope(values: Floats, squares: Floats, rate: float, a: float, b: f
 @inline
 def _exp(x: float) -> float:
     """Return exp(x) for x in [−700, 0]. Unlike the C library's, a loop over it uses SIMD."""
-    halvings = np.floor(x * (1 / math.log(2)) + 0.5)
-    rest = (x - halvings * _LN2_HIGH) - halvings * _LN2_LOW
-    total = 0.0
-    for coefficient in _TAYLOR:
-        total = total * rest + coefficient
-    return total * np.int64((np.int64(np.int32(halvings)) + 1023) << 52).view(np.float64)
+    shifted = np.float64(x * (1 / math.log(2)) + _ROUNDER)
+    power = shifted - _ROUNDER
+    rest = (x - power * _LN2_HIGH) - power * _LN2_LOW
+    c, second = _TAYLOR, rest * rest  # The terms are paired up, so that few wait for another.
+    fourth = second * second
+    low = (c[2] + c[3] * rest) + second * (c[4] + c[5] * rest)
+    middle = (c[6] + c[7] * rest) + second * (c[8] + c[9] * rest)
+    high = (c[10] + c[11] * rest) + second * (c[12] + c[13] * rest)
+    total = 1 + (rest + second * (low + fourth * (middle + fourth * high)))
+    return total * np.int64(shifted.view(np.int64) << 52).view(np.float64)

@@ -11,6 +11,7 @@ from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
 from ermlab.kernels.features import Features
 from ermlab.kernels.functions import Kernel
+from ermlab.kernels.guide import Guide
 from ermlab.kernels.iterative import solve_iteratively
 from ermlab.kernels.least_squares import solve_in_full, solve_on_features
 from ermlab.kernels.pivoting import PivotedCholesky
@@ -24,10 +25,10 @@ _FULL_FOR_A_PATH = 5000  # Above this, the eigenvectors take more than half a mi
 # rank="auto" keeps rows × rank² below the first number, as far as the two ranks beside it allow.
 _SQUARED_EFFORT = 1e12, 1000, 3000
 _ITERATIVE_EFFORT = 1e10, 500, 2000
-_LOST_FREEDOM = 0.1  # error / λ bounds the degrees of freedom that a low rank takes from the fit.
+_LOST_FREEDOM = 0.01  # error / λ bounds the degrees of freedom that a low rank takes from the fit.
 _FIRST_ERROR, _STRIDE = 1e-4, 300
 _ITERATIVE_ERROR = 1e-9
-_ROWS_PER_PIVOT = 8
+_ROWS_PER_PIVOT, _LEAST_SAMPLE = 6, 5000
 # Where the features are not held, leave-one-out reads this many rows: to choose, or just to report.
 _ROWS_TO_CHOOSE, _ROWS_TO_REPORT = 20_000, 2_000
 
@@ -111,9 +112,8 @@ class Solver:
             most = min(most, n_rows // 3 if is_direct else 2 * n_rows // 3)
         source = self._pivoting(most)
         tolerance = _FIRST_ERROR * source.error
-        if given is not None:
-            least = _LOST_FREEDOM * given.min() / 2
-            tolerance = least if is_direct else max(tolerance, least)
+        if given is not None and is_direct:
+            tolerance = min(tolerance, given.min())
 
         while True:
             source.grow(tolerance)
@@ -123,7 +123,7 @@ class Solver:
                 del source
                 return self._in_full()
             solution, method = self._at_error(source, tolerance)
-            wanted = _LOST_FREEDOM * solution.regularization.min()
+            wanted = _LOST_FREEDOM * solution.freedom * solution.regularization.min()
             if solution.error <= wanted or not source.error:
                 return solution, method
             if source.is_full:
@@ -138,7 +138,8 @@ class Solver:
         positions: Ints = np.arange(len(self.problem))
         if not features.is_held:
             most = _ROWS_TO_REPORT if self.goal.is_fixed else _ROWS_TO_CHOOSE
-            positions = self._sample(min(most, self.budget.most_rows_held(features.rank or 1)))
+            most = min(most, self.budget.most_rows_held(features.rank or 1))
+            positions = self._sample(positions[~np.isin(self.problem.index, source.index)], most)
         if self.problem.loss == "squared":
             solution = solve_on_features(features, self.goal, positions)
         else:
@@ -148,15 +149,16 @@ class Solver:
     def _pivoting(self, rank: int) -> PivotedCholesky:
         """Return a factor of all rows if that fits, and else one of a sample."""
         problem, most = self.problem, self.budget.most_rows_held(rank)
-        taken = self._sample(most if len(problem) <= most else min(most, _ROWS_PER_PIVOT * rank))
-        index, weights = problem.index[taken], problem.weights[taken]
-        return PivotedCholesky(self.kernel, problem.X, index, weights, rank, self.rng)
+        index, weights, guide = problem.index, problem.weights, None
+        if len(problem) > most:
+            size = min(max(most // 2, rank), max(_ROWS_PER_PIVOT * rank, _LEAST_SAMPLE))
+            taken = self._sample(np.arange(len(problem)), size)
+            index, weights = index[taken], weights[taken]
+            guide = Guide(problem.Y[taken], weights, rank)
+        return PivotedCholesky(self.kernel, problem.X, index, weights, rank, self.rng, guide)
 
-    def _sample(self, size: int) -> Ints:
-        n_rows = len(self.problem)
-        if size >= n_rows:
-            return np.arange(n_rows)
-        return np.sort(self.rng.choice(n_rows, size, replace=False))
+    def _sample(self, positions: Ints, most: int) -> Ints:
+        return np.sort(self.rng.choice(positions, min(most, len(positions)), replace=False))
 
     def _affordable_rank(self, effort: float, least: int, most: int) -> int:
         rank = max(least, min(math.isqrt(int(effort / len(self.problem))), most))
