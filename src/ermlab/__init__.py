@@ -28,6 +28,8 @@ _HOMES = {
     "box_network": "networks",
     "certify": "certificates",
     "certify_predictions": "certificates",
+    "certify_training": "certificates",
+    "compare_predictions": "certificates",
     "load": "io.model_files",
     "load_schema": "io.model_files",
     "plot_twins": "plotting",
@@ -40,6 +42,8 @@ if TYPE_CHECKING:
     from ermlab.certificates import Certificate as Certificate
     from ermlab.certificates import certify as certify
     from ermlab.certificates import certify_predictions as certify_predictions
+    from ermlab.certificates import certify_training as certify_training
+    from ermlab.certificates import compare_predictions as compare_predictions
     from ermlab.core.errors import InputError as InputError
     from ermlab.core.losses import Capped as Capped
     from ermlab.core.losses import Loss as Loss

@@ -22,6 +22,11 @@ def least_rejected(rejects: Callable[[float], bool], low: float) -> float:
     return high
 
 
+def kl_upper(mean: float, budget: float) -> float:
+    """Return the largest p with kl(mean ‖ p) ≤ `budget`, rounded up."""
+    return least_rejected(lambda p: bernoulli_kl(mean, p) > budget, mean)
+
+
 def bernoulli_kl(q: float, p: float) -> float:
     """Return kl(q ‖ p) for 0 ≤ q < p < 1, without cancellation where they are close."""
     rest = (1 - q) * math.log1p((p - q) / (1 - p))

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincc
 
 from ermlab.bounds.betting import betting_upper, mixture_upper
-from ermlab.bounds.inversion import bernoulli_kl, least_rejected
+from ermlab.bounds.inversion import kl_upper, least_rejected
+from ermlab.bounds.numbers import ROUND_UP
 from ermlab.core.arrays import Floats
 from ermlab.core.checks import Seed, as_floats, check_delta, draw_seed
 from ermlab.core.errors import InputError
 
-_ROUND_UP = 1 + 2.0**-44  # Far more than the relative rounding error of a mean or a formula here.
 _MIRROR_ERROR = 2.0**-50  # More than two subtractions from 1 and two scalings can add.
 
 
@@ -53,7 +53,7 @@ def _upper(losses: Floats, delta: float, method: str, random_state: Seed) -> flo
     delta = check_delta(delta)
     if method == "betting":
         losses = np.random.default_rng(draw_seed(random_state)).permutation(losses)
-    return min(1.0, _BOUNDS[method](losses, delta) * _ROUND_UP)
+    return min(1.0, _BOUNDS[method](losses, delta) * ROUND_UP)
 
 
 def _hoeffding(losses: Floats, delta: float) -> float:
@@ -63,8 +63,7 @@ def _hoeffding(losses: Floats, delta: float) -> float:
 
 def _kl(losses: Floats, delta: float) -> float:
     """Return the largest p with n · kl(mean ‖ p) ≤ ln(1/δ). Hoeffding (1963)."""
-    mean, budget = float(losses.mean()), -math.log(delta) / len(losses)
-    return least_rejected(lambda p: bernoulli_kl(mean, p) > budget, mean)
+    return kl_upper(float(losses.mean()), -math.log(delta) / len(losses))
 
 
 def _bernstein(losses: Floats, delta: float) -> float:

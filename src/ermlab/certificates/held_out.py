@@ -1,5 +1,6 @@
 """Certificates from rows that the model has never seen."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,12 @@ from numpy.typing import ArrayLike
 
 from ermlab import bounds
 from ermlab.certificates.certificate import Certificate
+from ermlab.certificates.units import Units
+from ermlab.core.baseline import constant_loss
 from ermlab.core.checks import Seed, check_delta, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.losses import AnyLoss, Measured, measure, takes
 from ermlab.networks import ReluNetwork
-
-HELD_OUT_ASSUMPTIONS = (
-    "The held-out rows are independent draws from the distribution that the model will meet.",
-    "Nothing was chosen by looking at the held-out rows: not the model, its preprocessing, "
-    "the loss, the method, delta or the seed.",
-)
 
 
 def certify_predictions(
@@ -29,6 +26,7 @@ def certify_predictions(
     method: str = "auto",
     random_state: Seed = None,
     classes: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
 ) -> Certificate:
     """Bound the true risk of whatever made `y_pred`, from its losses on held-out rows.
 
@@ -50,27 +48,53 @@ def certify_predictions(
     classes : array, optional
         The class of each column of probabilities. For a single column or for scores, the
         negative class and then the positive one. By default, the labels in increasing order.
+    groups : array, optional
+        The patient, customer or the like of each row. Groups are then the independent units, and
+        the risk is the mean over groups of a group's mean loss.
     """
-    delta = check_delta(delta)
     losses = measure(loss, y_true, y_pred, y_range=y_range, classes=classes)
-    method = _choose_method(method, losses)
-    seed = draw_seed(random_state) if method == "betting" else None
-    scaled = losses.values / losses.upper
-    upper = bounds.mean_upper(scaled, delta=delta, method=method, random_state=seed)
-    lower = bounds.mean_lower(scaled, delta=delta, method=method, random_state=seed)
-    return Certificate(
-        loss=losses.name,
-        empirical=float(scaled.mean()) * losses.upper,
-        # Both bounds leave more room than the rounding of these two scalings takes.
-        upper=upper * losses.upper,
-        lower=lower * losses.upper,
-        max_loss=float(losses.upper),
-        delta=delta,
-        n=len(scaled),
-        method=method,
-        seed=seed,
-        assumptions=HELD_OUT_ASSUMPTIONS + losses.assumptions,
+    units = Units.of(groups, len(losses.values))
+    certificate = _bound(losses, 0.0, units, delta, method, random_state)
+    n_classes = max([2, *np.shape(y_pred)[1:]])
+    baseline = constant_loss(
+        loss, y_true, y_range=y_range, n_classes=n_classes, weights=units.row_weights
     )
+    return replace(certificate, baseline=baseline)
+
+
+def compare_predictions(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    y_other: ArrayLike,
+    *,
+    loss: AnyLoss,
+    delta: float = 0.05,
+    y_range: tuple[float, float] | None = None,
+    method: str = "auto",
+    random_state: Seed = None,
+    classes: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+) -> Certificate:
+    """Bound the true risk of `y_pred` minus that of `y_other`, from their losses on the same rows.
+
+    An upper bound below 0 certifies that `y_pred` is the better one. Pairing the losses is much
+    tighter than two certificates where the models err on the same rows. The options are those of
+    `certify_predictions`.
+    """
+    ours, theirs = (
+        measure(loss, y_true, predicted, y_range=y_range, classes=classes)
+        for predicted in (y_pred, y_other)
+    )
+    if ours.upper != theirs.upper:
+        raise InputError(
+            "y_pred and y_other must be for the same classes; "
+            f"got shapes {np.shape(y_pred)} and {np.shape(y_other)}."
+        )
+    name, units = f"difference in {ours.name}", Units.of(groups, len(ours.values))
+    differences = replace(ours, name=name, values=ours.values - theirs.values, binary=False)
+    certificate = _bound(differences, -ours.upper, units, delta, method, random_state)
+    terms = ("loss", units.mean(ours.values)), ("other loss", units.mean(theirs.values))
+    return replace(certificate, is_difference=True, terms=terms)
 
 
 def certify(
@@ -84,6 +108,7 @@ def certify(
     method: str = "auto",
     random_state: Seed = None,
     classes: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
 ) -> Certificate:
     """Bound the true risk of a fitted model, from rows `X`, `y` that it has never seen.
 
@@ -107,6 +132,7 @@ def certify(
         method=method,
         random_state=random_state,
         classes=classes,
+        groups=groups,
     )
 
 
@@ -130,12 +156,43 @@ def _outputs(model: Any, X: ArrayLike, kind: str, classes: Any) -> ArrayLike:
     return outputs
 
 
-def _choose_method(method: str, losses: Measured) -> str:
+def _bound(
+    losses: Measured, least: float, units: Units, delta: float, method: str, random_state: Seed
+) -> Certificate:
+    """Certify the mean of values that lie between `least`, 0 or −upper, and `losses.upper`."""
+    delta, method = check_delta(delta), _choose_method(method, losses, units)
+    seed = draw_seed(random_state) if method == "betting" else None
+    shares = units.means(losses.values / losses.upper)
+    low = least / losses.upper
+    scaled = ((shares - low) / (1 - low)).clip(0, 1)
+    # Both bounds leave more room than the rounding of these scalings takes.
+    upper, lower = (
+        (side(scaled, delta=delta, method=method, random_state=seed) * (1 - low) + low)
+        * losses.upper
+        for side in (bounds.mean_upper, bounds.mean_lower)
+    )
+    return Certificate(
+        loss=losses.name,
+        empirical=float(shares.mean()) * losses.upper,
+        upper=upper,
+        lower=lower,
+        max_loss=float(losses.upper),
+        delta=delta,
+        n=len(scaled),
+        method=method,
+        seed=seed,
+        assumptions=units.assumptions + losses.assumptions,
+        unit=units.name,
+    )
+
+
+def _choose_method(method: str, losses: Measured, units: Units) -> str:
+    is_binary = losses.binary and units.codes is None
     if method == "auto":
-        return "binomial" if losses.binary else "betting"
-    if method == "binomial" and not losses.binary:
+        return "binomial" if is_binary else "betting"
+    if method == "binomial" and not is_binary:
         raise InputError(
             f'method="binomial" needs a loss that by its definition is 0 or 1; the {losses.name} '
-            'is not one, whatever its values on these rows. Use method="betting".'
+            f'of a {units.name} is not one, whatever its values here. Use method="betting".'
         )
     return method

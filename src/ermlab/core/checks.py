@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -46,6 +47,13 @@ def check_number(
     else:
         rule = "be a finite number"
     raise InputError(f"{name} must {rule}; got {value}. {advice}".rstrip())
+
+
+def check_choice(value: Any, name: str, choices: Sequence[str], advice: str = "") -> str:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(f'"{choice}"' for choice in choices)
+        raise InputError(f"{name} must be one of {listed}; got {value!r}. {advice}".rstrip())
+    return value
 
 
 def check_delta(delta: Any) -> float:

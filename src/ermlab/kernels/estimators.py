@@ -159,12 +159,17 @@ class KernelClassifier(Classifier, KernelMachine):
         return np.hstack([-scores, scores]) if len(self.classes_) == 2 else scores
 
     def _columns(self, y: Array) -> Floats:
-        codes, n_classes = self._encode(y)
-        if n_classes < 2:
-            raise InputError(
-                f"A classifier needs at least 2 classes; y holds 1 class, {y.tolist()[0]!r}."
-            )
-        return np.where(codes[:, None] == np.arange(n_classes == 2, n_classes), 1.0, -1.0)
+        codes, _ = self._encode(y)
+        return sign_columns(codes, self.classes_)
+
+
+def sign_columns(codes: Array, classes: Array) -> Floats:
+    """Return ±1 for each class against the rest; of two classes, for the second alone."""
+    if len(classes) < 2:
+        raise InputError(
+            f"A classifier needs at least 2 classes; y holds 1 class, {classes.tolist()[0]!r}."
+        )
+    return np.where(codes[:, None] == np.arange(len(classes) == 2, len(classes)), 1.0, -1.0)
 
 
 def _nearest_probabilities(values: Floats) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ermlab.bounds.gaussian import clipped_mean
 from ermlab.core.algebra import times
 from ermlab.core.arrays import Array, Floats
 from ermlab.kernels.functions import Kernel
@@ -26,3 +27,29 @@ class Expansion:
             scores[part] = times(self.kernel.matrix(X, part, self.centres), self.coefficients)
         scores += self.intercept
         return scores
+
+
+@dataclass(frozen=True, eq=False)
+class ClippedExpansion(Expansion):
+    """The mean of the function clipped to `y_range`, when its coefficients are Gaussian.
+
+    Their covariance is ``spread @ spread.T``. A `spread` without columns leaves plain clipping.
+    """
+
+    y_range: tuple[float, float]
+    spread: Floats
+
+    def __call__(self, X: Floats) -> Floats:
+        low, high = self.y_range
+        shares = (1 + clipped_mean(*self.standardized(X))[:, None]) / 2
+        return (low + shares * (high - low)).clip(low, high)
+
+    def standardized(self, X: Floats) -> tuple[Floats, Floats]:
+        """Return the mean and the deviation before clipping, with `y_range` mapped to [−1, 1]."""
+        low, high = self.y_range
+        weights = np.hstack([self.coefficients, self.spread]) / ((high - low) / 2)
+        mean, std = np.empty((2, len(X)))
+        for part in row_blocks(len(X), max(len(self.centres), X.shape[1])):
+            values = times(self.kernel.matrix(X, part, self.centres), weights)
+            mean[part], std[part] = values[:, 0], np.linalg.norm(values[:, 1:], axis=1)
+        return mean + ((self.intercept - low) / (high - low) * 2 - 1), std

@@ -36,10 +36,10 @@ class Features:
         self.problem, self.kernel, self._report = problem, source.kernel, report
         self.centres = source.index[source.pivots]
         self.rank = len(self.centres)
-        self.is_held = len(source.index) == len(problem)
+        self.is_held = source.X is problem.X and len(source.index) == len(problem)
         self._held = source.factor
         self._lower = np.asfortranarray(source.factor[:, source.pivots].T)
-        self._points = self.kernel.centres(problem.X, self.centres)
+        self.points = self.kernel.centres(source.X, self.centres)
         self.trace = math.fsum(
             (problem.weights[part] * self.kernel.diagonal(problem.X, problem.index[part])).sum()
             for part in row_blocks(len(problem), problem.X.shape[1])
@@ -128,4 +128,4 @@ class Features:
         return head if 3 * head < self.rank else None
 
     def _kernel_rows(self, positions: Ints | slice) -> Floats:
-        return self.kernel.matrix(self.problem.X, self.problem.index[positions], self._points)
+        return self.kernel.matrix(self.problem.X, self.problem.index[positions], self.points)

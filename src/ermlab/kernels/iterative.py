@@ -21,7 +21,7 @@ _NEGLIGIBLE = 1e-9  # Of the loss of the zero function.
 _ON_SPHERE = 1e-8
 
 
-class _Fit(NamedTuple):
+class Fit(NamedTuple):
     penalty: float
     norm: float
     loss: float
@@ -30,7 +30,7 @@ class _Fit(NamedTuple):
     converged: bool
 
 
-class _Target:
+class Target:
     """Columns that share a penalty and a norm."""
 
     def __init__(self, features: Features, Y: Floats) -> None:
@@ -39,9 +39,9 @@ class _Target:
         self._zero_loss = self.snapshot(0).loss
         self._width = 1.0
 
-    def snapshot(self, penalty: float) -> _Fit:
+    def snapshot(self, penalty: float) -> Fit:
         coordinates = np.column_stack([column.coordinates for column in self.columns])
-        return _Fit(
+        return Fit(
             penalty,
             norm(coordinates.ravel()),
             sum(column.loss for column in self.columns),
@@ -50,12 +50,12 @@ class _Target:
             all(column.converged for column in self.columns),
         )
 
-    def tikhonov(self, penalty: float) -> _Fit:
+    def tikhonov(self, penalty: float) -> Fit:
         for column in self.columns:
             column.solve(penalty)
         return self.snapshot(penalty)
 
-    def ivanov(self, bound: float) -> _Fit:
+    def ivanov(self, bound: float) -> Fit:
         """Search for the penalty whose solution has this norm.
 
         A solution inside the ball is within λ·bound² of the least loss there, which tells when to
@@ -104,13 +104,13 @@ class _Target:
                 break
         return float(np.average(losses, weights=problem.weights[positions]))
 
-    def _beyond_reach(self, fit: _Fit, bound: float) -> _Fit:
+    def _beyond_reach(self, fit: Fit, bound: float) -> Fit:
         """Logistic loss on classes that are separated falls all the way to the sphere."""
         if self.features.problem.loss != "logistic" or fit.loss > _NEGLIGIBLE * self._zero_loss:
             return fit
         factor = INSIDE * bound / fit.norm
         scaled = fit.coordinates * factor, fit.intercept * factor
-        return _Fit(fit.penalty, fit.norm * factor, fit.loss, *scaled, fit.converged)
+        return Fit(fit.penalty, fit.norm * factor, fit.loss, *scaled, fit.converged)
 
 
 def solve_iteratively(features: Features, goal: Goal, positions: Ints, report: Report) -> Solution:
@@ -150,9 +150,9 @@ def solve_iteratively(features: Features, goal: Goal, positions: Ints, report: R
     )
 
 
-def _search(features: Features, Y: Floats, positions: Ints, report: Report) -> tuple[_Fit, Floats]:
+def _search(features: Features, Y: Floats, positions: Ints, report: Report) -> tuple[Fit, Floats]:
     """Lower the penalty until the leave-one-out loss has stopped falling."""
-    scout, rows, since_best, least = _Target(features, Y), [], 0, math.inf
+    scout, rows, since_best, least = Target(features, Y), [], 0, math.inf
     for penalty in _GRID * (features.trace or 1):
         loo = scout.leave_one_out(penalty, positions)
         report(f"Tried a penalty: leave-one-out loss {loo:.4g} in scaled units")
@@ -165,9 +165,9 @@ def _search(features: Features, Y: Floats, positions: Ints, report: Report) -> t
 
 def _compare(
     features: Features, Y: Floats, kind: str, values: Floats, positions: Ints, report: Report
-) -> tuple[_Fit, Floats]:
+) -> tuple[Fit, Floats]:
     """Solve each candidate, from the most constrained to the least."""
-    exact, scout = _Target(features, Y), _Target(features, Y)
+    exact, scout = Target(features, Y), Target(features, Y)
     fits, rows = {}, np.full((len(values), 4), np.nan)
     for i in np.argsort(values if kind == "max_norm" else -values):
         fit = fits[i] = (exact.ivanov if kind == "max_norm" else exact.tikhonov)(float(values[i]))

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -11,7 +10,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import check_number, check_weights, draw_seed, is_auto, require_finite
+from ermlab.core.checks import (
+    check_choice,
+    check_number,
+    check_weights,
+    draw_seed,
+    is_auto,
+    require_finite,
+)
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import X_RULES, Estimator
 from ermlab.core.sample import repeat_unit
@@ -43,10 +49,7 @@ class KernelMachine(Estimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose whatever is "auto" or a sequence, and solve."""
         with self._all_or_nothing():
-            loss = options.check_choice(self.loss, "loss", self._losses)
-            goal = options.check_goal(self._tuned, getattr(self, self._tuned), loss)
-            rank = options.check_rank(self.rank)
-            budget = Budget(check_number(self.max_memory, "max_memory, in GiB,", 1e-3, 1e6))
+            goal, rank, budget = self.check_arguments()
             problem, units, is_flat = self._problem(X, y, sample_weight)
             budget.check(rank, len(problem))
 
@@ -57,10 +60,8 @@ class KernelMachine(Estimator):
             kernel = kernels[0]
             if options.has_gamma(kernel) and is_auto(self.gamma):
                 kernel = learn_scales(cast(list[Scaled], kernels), problem, rng, report)
-            scaled_goal = _in_units(goal, problem, units)
-            solution, self.solver_ = Solver(
-                problem, kernel, scaled_goal, budget, rng, report
-            ).solve(rank)
+            solver = Solver(problem, kernel, goal.in_units(problem, units), budget, rng, report)
+            solution, self.solver_ = solver.solve(rank)
 
             centres = kernel.centres(problem.X, solution.centres)
             function = solution.coefficients * units, solution.intercept * units
@@ -69,6 +70,15 @@ class KernelMachine(Estimator):
             self._store(problem, goal, solution, units, is_flat)
             report(f"Done, at rank {self.rank_:,}")
         return self
+
+    def check_arguments(self) -> tuple[Goal, int | str, Budget]:
+        """Return the candidates, the rank and the memory that the arguments ask for."""
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
+        loss = check_choice(self.loss, "loss", self._losses)
+        goal = options.check_goal(self._tuned, getattr(self, self._tuned), loss)
+        budget = Budget(check_number(self.max_memory, "max_memory, in GiB,", 1e-3, 1e6))
+        return goal, options.check_rank(self.rank), budget
 
     @property
     def kernel_(self) -> Any:
@@ -83,10 +93,7 @@ class KernelMachine(Estimator):
             return kernel.scale ** options.gamma_power(kernel.name)
 
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Floats, bool]:
-        """Return the problem, the power of two that each column of its labels counts in, and
-        whether results need no axis for targets."""
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
+        """Return the problem, the unit of each column of its labels, and whether y is flat."""
         joint = self.__sklearn_tags__().estimator_type == "classifier"
         X, y = validate_data(self, X, y, multi_output=not joint, **X_RULES)
         require_finite(X, "X")
@@ -171,16 +178,3 @@ class KernelMachine(Estimator):
                 print(f"[{type(self).__name__} {seconds:6.1f} s] {step}", file=sys.stderr)
 
         return report
-
-
-def _in_units(goal: Goal, problem: Problem, units: Floats) -> Goal:
-    """Return the goal for labels divided by `units`, with a column for each target."""
-    if goal.values is None:
-        return goal
-    units = units[: problem.n_targets]
-    with np.errstate(over="ignore"):
-        if goal.kind == "max_norm":
-            values = goal.values / units
-        else:
-            values = goal.values * (units if problem.loss == "absolute" else np.ones_like(units))
-    return replace(goal, values=np.where(goal.values > 0, values.clip(1e-300, 1e300), 0))

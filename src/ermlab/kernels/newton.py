@@ -14,7 +14,7 @@ from ermlab.kernels.losses import Logistic, RoundedKink, Smooth, loss_values
 MOST_STEPS = 200
 MOST_ROUNDS = 60
 _TOLERANCE = 1e-9  # Of the objective: what the solver aims for,
-_GOOD_ENOUGH = 1e-6  # and what it accepts without a warning.
+GOOD_ENOUGH = 1e-6  # and what it accepts without a warning.
 _ROUNDING = 1e-13
 _NARROWING, _NARROWEST = 0.25, 1e-8
 
@@ -73,7 +73,7 @@ class Column:
             self._kink = replace(self._kink, multipliers=pull, width=width)
             if gap <= _TOLERANCE:
                 break
-        self.converged = gap <= _GOOD_ENOUGH
+        self.converged = gap <= GOOD_ENOUGH
         self._kink = replace(self._kink, width=max(self._kink.width, 0.01))
 
     def descend(self, loss: Smooth, penalty: float, tolerance: float) -> bool:

@@ -1,13 +1,12 @@
 """Checks of a kernel machine's arguments."""
 
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import as_floats, check_number, is_auto, per_feature
+from ermlab.core.checks import as_floats, check_choice, check_number, is_auto, per_feature
 from ermlab.core.errors import InputError
 from ermlab.kernels.functions import (
     Function,
@@ -26,13 +25,6 @@ _SYNONYMS = {"rbf": "gaussian", "poly": "polynomial"}
 _MOST_CANDIDATES = 1000
 _MOST_DEGREE = 20
 _ROWS_CHECKED = 200
-
-
-def check_choice(value: Any, name: str, choices: Sequence[str], advice: str = "") -> str:
-    if not isinstance(value, str) or value not in choices:
-        listed = ", ".join(f'"{choice}"' for choice in choices)
-        raise InputError(f"{name} must be one of {listed}; got {value!r}. {advice}".rstrip())
-    return value
 
 
 def check_rank(rank: Any) -> int | str:

@@ -71,6 +71,15 @@ class Goal:
     def is_fixed(self) -> bool:
         return self.values is not None and len(self.values) == 1
 
+    def in_units(self, problem: Problem, units: Floats) -> "Goal":
+        """Return the same goal for labels that were divided by `units`."""
+        if self.values is None:
+            return self
+        power = -1 if self.kind == "max_norm" else int(problem.loss == "absolute")
+        with np.errstate(over="ignore"):
+            values = self.values * units[: problem.n_targets] ** power
+        return Goal(self.kind, np.where(self.values > 0, values.clip(1e-300, 1e300), 0))
+
 
 @dataclass(frozen=True, eq=False)
 class RegularizationPath:

@@ -35,6 +35,7 @@ class Evidence:
     X: Floats
     Y: Floats
     weights: Floats
+    noise: float | None = None  # The variance s²η, if it is given.
 
     @classmethod
     def draw(cls, problem: Problem, rng: np.random.Generator) -> Self:
@@ -57,13 +58,17 @@ class Evidence:
 
 
 def learn_scales(
-    kernels: Sequence[Scaled], problem: Problem, rng: np.random.Generator, report: Report
+    kernels: Sequence[Scaled],
+    problem: Problem,
+    rng: np.random.Generator,
+    report: Report,
+    noise: float | None = None,
 ) -> Scaled:
     """Return the most likely of these kernels, with its most likely shift and scales.
 
     They come in order of smoothness. The search starts at the second, and goes on while it gains.
     """
-    evidence = Evidence.draw(problem, rng)
+    evidence = replace(Evidence.draw(problem, rng), noise=noise)
     shift, scale = _standardize(evidence.X)
     kernels = [replace(kernel, shift=shift, scale=scale) for kernel in kernels]
     if not evidence.Y.size or not scale.any():
@@ -130,14 +135,18 @@ def _cost(point: Floats, kernel: Scaled, Z: Floats, evidence: Evidence) -> tuple
     covariance[np.diag_indices(n_rows)] += noise + 1e-12 * values.diagonal()
     factor, _ = lapack.dpotrf(covariance, lower=True, overwrite_a=True)
     solved, _ = lapack.dpotrs(factor, Y, lower=True)
-    variances = np.einsum("ik,ik->k", Y, solved) / n_rows
-    cost = n_rows / 2 * np.log(variances).mean() + np.log(factor.diagonal()).sum()
+    variances = best = np.einsum("ik,ik->k", Y, solved) / n_rows
+    if evidence.noise is not None:
+        variances = np.full(n_targets, evidence.noise / math.exp(point[-1]))
+    misfit = n_rows * (best / variances - 1).mean()
+    cost = (misfit + n_rows * np.log(variances).mean()) / 2 + np.log(factor.diagonal()).sum()
 
     inverse, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
     outer = inverse + inverse.T  # Twice the cost's derivative in the covariance.
     outer[np.diag_indices(n_rows)] /= 2
     outer -= times(solved / (n_targets * variances), solved.T)
-    gradient = np.append(kernel.scale_gradient(Z, values, outer), (outer.diagonal() * noise).sum())
+    by_noise = (outer.diagonal() * noise).sum() + misfit
+    gradient = np.append(kernel.scale_gradient(Z, values, outer), by_noise)
 
     deviations = (point[:-1] - point[:-1].mean()) / _SPREAD
     return cost + (deviations**2).sum() / 2, gradient / 2 + np.append(deviations / _SPREAD, 0)

@@ -30,7 +30,7 @@ _FIRST_ERROR, _STRIDE = 1e-4, 300
 _ITERATIVE_ERROR = 1e-9
 _ROWS_PER_PIVOT, _LEAST_SAMPLE = 6, 5000
 # Where the features are not held, leave-one-out reads this many rows: to choose, or just to report.
-_ROWS_TO_CHOOSE, _ROWS_TO_REPORT = 20_000, 2_000
+_ROWS_TO_CHOOSE, _ROWS_TO_REPORT = 10_000, 2_000
 
 
 @dataclass(frozen=True)

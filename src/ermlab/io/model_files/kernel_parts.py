@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 
 from ermlab.io.model_files.parts import Saved, shaped
-from ermlab.kernels.expansion import Expansion
+from ermlab.kernels.expansion import ClippedExpansion, Expansion
 from ermlab.kernels.functions import Kernel, Polynomial, Precomputed, Radial, Scaled
 from ermlab.kernels.machine import KernelMachine
 from ermlab.kernels.problem import RegularizationPath
@@ -25,12 +25,14 @@ _RESULTS = (
 
 def describe_machine(model: KernelMachine) -> Saved:
     results = {name: getattr(model, f"{name}_") for name in _RESULTS if hasattr(model, f"{name}_")}
-    return {"expansion": asdict(model.expansion_), "path": asdict(model.path_), "results": results}
+    path = asdict(model.path_) if hasattr(model, "path_") else None
+    return {"expansion": asdict(model.expansion_), "path": path, "results": results}
 
 
 def rebuild_machine(model: KernelMachine, saved: Saved) -> None:
     model.expansion_ = rebuild_expansion(saved["expansion"], model.n_features_in_)
-    model.path_ = RegularizationPath(**saved["path"])
+    if saved["path"] is not None:
+        model.path_ = RegularizationPath(**saved["path"])
     for name in _RESULTS:
         if name in saved["results"]:
             setattr(model, f"{name}_", saved["results"][name])
@@ -44,7 +46,10 @@ def rebuild_expansion(saved: Saved, n_features: int) -> Expansion:
         raise ValueError("a centre is no training row")
     intercept = shaped(saved["intercept"], None)
     coefficients = shaped(saved["coefficients"], len(centres), len(intercept))
-    return Expansion(kernel, centres, coefficients, intercept)
+    if "y_range" not in saved:
+        return Expansion(kernel, centres, coefficients, intercept)
+    (low, high), spread = saved["y_range"], shaped(saved["spread"], len(centres), None)
+    return ClippedExpansion(kernel, centres, coefficients, intercept, (low, high), spread)
 
 
 def rebuild_kernel(saved: Saved, n_features: int) -> Kernel:

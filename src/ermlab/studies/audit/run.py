@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ermlab.certificates.held_out import HELD_OUT_ASSUMPTIONS
+from ermlab.certificates.units import Units
 from ermlab.core import text
 from ermlab.core.checks import Seed, check_delta, draw_seed, require_within
 from ermlab.core.row_index import as_words
@@ -88,7 +88,7 @@ def audit(
         data=data,
         models=scores,
         networks=networks,
-        assumptions=[*HELD_OUT_ASSUMPTIONS, *_range_assumptions(data)],
+        assumptions=[*Units(None).assumptions, *_range_assumptions(data)],
         notes=_notes(data) + left_out_notes(train.schema, split.rows_without_target),
         files=files,
         view=twins.picture(fitted["good"], fitted["bad"], rounded),

@@ -1,0 +1,56 @@
+"""Certificates with no held-out rows, on real tables: CSV files with the target last.
+
+An illustration only: the whole file's ranges stand in for declared ones.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+from harness import print_setup, print_table
+
+import ermlab
+from ermlab.io.tables import read_table
+from ermlab.studies.audit.split import split_rows
+
+TABLES = ["power_plant", "california_housing", "kin8nm", "banana", "phoneme"]
+KERNEL_METHODS = "pac_bayes", "rademacher", "covering", "stability", "best"
+
+
+def measure(path: Path) -> dict[str, object]:
+    table = read_table(path)
+    split = split_rows(table, None, table.names[-1], None, (), np.random.default_rng(0))
+    train, X_all = split.train, np.vstack([split.train.X, split.X_test])
+    options = {"domain": (X_all.min(axis=0), X_all.max(axis=0)), "loss": "zero_one"}
+    kernel, histogram = ermlab.TikhonovClassifier(), ermlab.HistogramClassifier()
+    if train.task == "regression":
+        y_all = np.append(train.y, split.y_test)
+        options |= {"y_range": (y_all.min(), y_all.max()), "loss": "squared"}
+        kernel, histogram = ermlab.TikhonovRegressor(), ermlab.HistogramRegressor()
+
+    row: dict[str, object] = {"table": path.stem, "rows": f"{len(train.y):,}"}
+    for method in ("occam", *KERNEL_METHODS):
+        start, estimator = time.perf_counter(), histogram if method == "occam" else kernel
+        model, certificate = ermlab.certify_training(
+            estimator, train.X, train.y, method=method, random_state=0, **options
+        )
+        row[method] = f"{certificate.upper / certificate.max_loss:.4f}"
+    seconds = time.perf_counter() - start
+    del options["domain"]
+    held_out = ermlab.certify(model, split.X_test, split.y_test, **options)
+    return row | {
+        "best constant": f"{certificate.baseline / certificate.max_loss:.4f}",
+        "test loss of best": f"{held_out.empirical / held_out.max_loss:.4f}",
+        "time of best": f"{seconds:.0f} s",
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--tables", nargs="+", default=TABLES)
+    arguments = parser.parse_args()
+    print_setup("scipy")
+    paths = (arguments.folder / f"{name}.csv" for name in arguments.tables)
+    print_table("Upper bounds at δ = 0.05, as shares of the largest loss", map(measure, paths))

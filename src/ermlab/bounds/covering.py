@@ -1,0 +1,150 @@
+"""Covering and packing numbers of the ball ‖f‖ ≤ A of an RKHS, in the sup norm, as logarithms.
+
+N(r) is the least number of functions in the ball such that each other one is within r of them, and
+D(r) the largest number that are more than r apart. κ² is the largest value of k(x, x). The
+argument is that of Mukherjee and Rakhlin, Uniform Convergence and Consistency, with its constants
+corrected: A is the radius and not its square, and κ belongs in the numerator.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaln, gammainc
+
+from ermlab.bounds.numbers import ROUND_UP, exp, positive, whole
+from ermlab.core.arrays import Floats
+from ermlab.core.checks import per_feature
+from ermlab.core.errors import InputError
+
+LogCovering = Callable[[float], float]
+
+_SIZES = np.unique(np.concatenate([np.arange(1, 400), np.geomspace(400, 1e18, 1500).round()]))
+_SAFE = 1 + 1e-9  # For special functions.
+
+# Upper bounds on 1 − ψ(t) for t = γ‖x − x′‖. Near 0 the exact expression would cancel.
+_DROPS: dict[str, Callable[[Floats], Floats]] = {
+    "laplace": lambda t: -np.expm1(-t),
+    "matern32": lambda t: gammainc(2, math.sqrt(3) * t),
+    "matern52": lambda t: (gammainc(2, math.sqrt(5) * t) + 2 * gammainc(3, math.sqrt(5) * t)) / 3,
+}
+
+
+def log_covering_finite(r: float, *, dimension: int, norm: float, kappa: float = 1.0) -> float:
+    """Return p ln(1 + 2Aκ/r), a bound on ln N(r) in dimension p; or 0 if r ≥ Aκ.
+
+    Balls of radius r/(2κ) around a maximal packing are disjoint, so their volumes bound its size.
+    """
+    size = whole(dimension, "dimension")
+    spread = _log_spread(r, norm) + math.log(positive(kappa, "kappa"))
+    if spread < 0 or r >= norm * kappa:
+        return 0.0
+    return exp(math.log(size)) * float(np.logaddexp(0, math.log(2) + spread)) * _SAFE
+
+
+def log_covering_gaussian(
+    r: float, *, norm: float, gamma: ArrayLike, n_features: int, half_range: ArrayLike = 1.0
+) -> float:
+    """Return a bound on ln N(r) for the kernel exp(−Σ γₗ (xₗ − x′ₗ)²) on a box.
+
+    If a subspace of dimension p is within Aη of the ball, ln N(r) ≤ p ln(1 + 2A/(r − Aη)). The
+    Taylor terms of degree below q span one with p = C(q − 1 + d, d) and
+    η² = P(Poisson(2 Σ γₗ hₗ²) ≥ q), where h is the box's `half_range`. The best q is taken.
+    """
+    gammas, halves = _box(gamma, half_range, n_features)
+    with np.errstate(over="ignore"):
+        mean, d = 2 * ((np.sqrt(gammas) * halves) ** 2).sum(), np.count_nonzero(gammas * halves)
+    degrees = _SIZES[_SIZES < 1e5]  # Beyond that, the Poisson tail loses digits.
+    log_dimensions = -np.log(degrees + d) - betaln(degrees, d + 1)
+    return _least(r, norm, log_dimensions, np.sqrt(gammainc(degrees, mean * _SAFE) + 1e-305))
+
+
+def log_covering_matern(
+    r: float,
+    *,
+    norm: float,
+    gamma: ArrayLike,
+    n_features: int,
+    kernel: str = "laplace",
+    half_range: ArrayLike = 1.0,
+) -> float:
+    """Return a bound on ln N(r) for the "laplace", "matern32" or "matern52" kernel ψ on a box.
+
+    As `log_covering_gaussian`, with the span of the centres of a grid of p = uᵈ boxes, for which
+    η² ≤ 1 − ψ(ρ/u)² with ρ² = Σ γₗ² hₗ². The best u is taken.
+    """
+    if kernel not in _DROPS:
+        raise InputError(f"kernel must be one of {', '.join(_DROPS)}; got {kernel!r}.")
+    gammas, halves = _box(gamma, half_range, n_features)
+    with np.errstate(over="ignore"):
+        reaches = gammas * halves
+    drops = _DROPS[kernel](math.hypot(*reaches) / _SIZES) + 1e-305
+    return _least(r, norm, np.count_nonzero(reaches) * np.log(_SIZES), np.sqrt(drops * (2 - drops)))
+
+
+def log_packing(log_covering: LogCovering, r: float) -> float:
+    """Return a bound on ln D(r) from one on ln N, since N(r) ≤ D(r) ≤ N(r/2).
+
+    Two functions more than r apart are not both within r/2 of a third.
+    """
+    return log_covering(positive(r, "r") / 2)
+
+
+def entropy_order_gaussian(r: float, *, norm: float, n_features: int, constant: float) -> float:
+    """Return C (ln(A/r))^(d+1), the order of growth of ln N(r) for a Gaussian kernel.
+
+    No bound: the constant is the caller's, so this never enters a certificate. Zhou, The covering
+    number in learning theory.
+    """
+    power, spread = whole(n_features, "n_features") + 1, _log_spread(r, norm)
+    return positive(constant, "constant") * (exp(power * math.log(spread)) if spread > 0 else 0.0)
+
+
+def entropy_order_smooth(
+    r: float, *, norm: float, n_features: int, smoothness: float, constant: float
+) -> float:
+    """Return C (A/r)^(2d/s), the order of growth of ln N(r) for a kernel with s derivatives.
+
+    Its ball lies in a Sobolev ball of order s/2. No bound: the constant is the caller's, so this
+    never enters a certificate. Cucker and Smale, On the mathematical foundations of learning.
+    """
+    power = 2 * whole(n_features, "n_features") / positive(smoothness, "smoothness")
+    return positive(constant, "constant") * exp(power * _log_spread(r, norm))
+
+
+def entropy_order_sobolev(
+    r: float, *, norm: float, n_features: int, order: float, constant: float
+) -> float:
+    """Return C (A/r)^(d/m), the order of growth of ln N(r) for a Sobolev ball of order m > d/2.
+
+    No bound, as `entropy_order_smooth`.
+    """
+    if positive(order, "order") <= whole(n_features, "n_features") / 2:
+        raise InputError(
+            f"order must exceed n_features / 2, or the functions are unbounded; got {order}."
+        )
+    options = {"norm": norm, "smoothness": 2 * order, "constant": constant}
+    return entropy_order_smooth(r, n_features=n_features, **options)
+
+
+def _log_spread(r: float, norm: float) -> float:
+    return math.log(positive(norm, "norm")) - math.log(positive(r, "r"))
+
+
+def _box(gamma: ArrayLike, half_range: ArrayLike, n_features: int) -> tuple[Floats, Floats]:
+    d = whole(n_features, "n_features")
+    gammas, halves = per_feature(gamma, "gamma", d), per_feature(half_range, "half_range", d)
+    if min(gammas.min(), halves.min()) < 0:
+        raise InputError(f"gamma and half_range must not be negative; got {gamma}, {half_range}.")
+    return gammas, halves
+
+
+def _least(r: float, norm: float, log_dimensions: Floats, distances: Floats) -> float:
+    """Return the least p ln(1 + 2A/(r − Aη)) over subspaces, or infinity if all are too far."""
+    if positive(r, "r") >= positive(norm, "norm"):
+        return 0.0
+    room = r / norm / ROUND_UP - distances * _SAFE
+    near = room > 0
+    logarithms = log_dimensions[near] + np.log(np.log1p(2 / room[near]))
+    return exp(float(logarithms.min(initial=math.inf))) * _SAFE

@@ -1,0 +1,93 @@
+"""How many held-out rows a certificate needs. These are forecasts, and no guarantees."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import betaincc, ndtri
+
+from ermlab.core.checks import check_delta, check_number
+from ermlab.core.errors import InputError
+
+MOST_ROWS = 10**12
+
+
+def plan_error_rate(
+    expected: float, max_risk: float, *, delta: float = 0.05, power: float | None = None
+) -> tuple[int, int]:
+    """Return (n, k): at most k errors in n rows give a binomial bound of at most `max_risk`.
+
+    Without `power`, k/n is at least the `expected` error rate. With it, a model of that true rate
+    makes at most k errors with probability at least `power`. No smaller n serves that k.
+    """
+    _check(expected, max_risk, 1, power)
+    level = check_delta(delta) * (1 - 1e-9)
+
+    def rows_for(k: int) -> int:
+        # The certificate leaves room for the error of `betaincc`, which grows with n.
+        return _first(
+            lambda n: betaincc(k + 1, n - k, max_risk) < level * (1 - n * 2.0**-47), k + 1
+        )
+
+    def is_enough(k: int) -> bool:
+        n = rows_for(k)
+        return k >= expected * n if power is None else betaincc(k + 1, n - k, expected) >= power
+
+    errors = _first(is_enough, 0)
+    return rows_for(errors), errors
+
+
+def plan_mean(
+    expected: float,
+    max_risk: float,
+    *,
+    max_loss: float,
+    std: float | None = None,
+    delta: float = 0.05,
+    power: float = 0.5,
+) -> int:
+    """Return about the n at which the betting bound is at most `max_risk` with probability `power`.
+
+    The losses have the mean `expected`, and the standard deviation `std` or by default the largest
+    possible. They are taken to have the two-point law on which the gambler gains least, and his log
+    wealth to be normal. A tenth is added for learning the stakes.
+    """
+    _check(expected, max_risk, check_number(max_loss, "max_loss", 0, ends="(]"), power)
+    mean, goal = expected / max_loss, max_risk / max_loss
+    variance = mean * (1 - mean)
+    if std is not None:
+        variance = min(variance, (check_number(std, "std", 0) / max_loss) ** 2)
+    losses = np.array([mean - variance / (1 - mean), 1])
+    at_top = variance / (variance + (1 - mean) ** 2)
+    stakes = max(1, 0.75 / (1 - goal)) * np.geomspace(1e-7, 1, 400)
+    gains = np.log1p(stakes[:, None] * (goal - losses))
+    drifts = gains[:, 0] + at_top * (gains[:, 1] - gains[:, 0])
+    best = drifts.argmax()
+    spread = ndtri(power) * math.sqrt(at_top * (1 - at_top)) * (gains[best, 0] - gains[best, 1])
+    needed = -math.log(check_delta(delta))
+    return math.ceil(1.1 * _first(lambda n: n * drifts[best] - spread * math.sqrt(n) >= needed, 1))
+
+
+def _check(expected: float, max_risk: float, max_loss: float, power: float | None) -> None:
+    advice = "Write 5% as 0.05." if max_loss == 1 else "That is the largest loss."
+    check_number(max_risk, "max_risk", 0, max_loss, ends="()", advice=advice)
+    advice = "No number of rows certifies a risk below the true one."
+    check_number(expected, "The expected risk", 0, max_risk, ends="[)", advice=advice)
+    if power is not None:
+        check_number(power, "power", 0.5, 1, ends="[)")
+
+
+def _first(holds: Callable[[int], bool], start: int) -> int:
+    """Return a whole number at which `holds` turns true, by doubling and bisection."""
+    low, high = start - 1, start
+    while not holds(high):
+        low, high = high, 2 * high + 1
+        if low > MOST_ROWS:
+            raise InputError(
+                f"That would take more than {MOST_ROWS:.0e} rows. Leave more room between the "
+                "expected risk and the limit."
+            )
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high

@@ -1,0 +1,156 @@
+"""Which theorem covers which estimator, and the certificate that it gives."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ermlab.bounds.numbers import ROUND_UP
+from ermlab.certificates.certificate import Certificate
+from ermlab.certificates.training import balls, occam, pac_bayes
+from ermlab.certificates.training.kernel_classes import KernelClasses
+from ermlab.certificates.training.setting import Finding, Setting
+from ermlab.core.baseline import constant_loss
+from ermlab.core.checks import Seed, check_choice, check_delta
+from ermlab.core.errors import InputError
+from ermlab.core.losses import measure
+from ermlab.histograms.estimators import Histogram
+from ermlab.interpolation.base import Interpolator
+from ermlab.kernels.machine import KernelMachine
+
+TRAINING_METHODS = "best", "pac_bayes", "rademacher", "covering", "stability", "occam"
+
+Method = Callable[[float], Finding]  # From its share of δ.
+
+
+def certify_training(
+    estimator: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    domain: tuple[ArrayLike, ArrayLike],
+    y_range: tuple[float, float] | None = None,
+    loss: str = "squared",
+    delta: float = 0.05,
+    method: str = "best",
+    random_state: Seed = None,
+) -> tuple[Any, Certificate]:
+    """Fit a model on all rows, and bound its true risk with no rows held out.
+
+    Every "auto" of the estimator becomes a grid that is fixed beforehand, and the choice from it is
+    paid for. The model returned is the one that the theorem is about, so it is a variant of what
+    ``estimator.fit`` gives; fitting it again voids the certificate. docs/training.md has the details.
+
+    Parameters
+    ----------
+    estimator : a Tikhonov, Ivanov or plain histogram estimator
+        Its arguments must have been chosen without these rows. It is not changed.
+    domain, y_range : (low, high)
+        Ranges known without these rows; rows outside them are refused. Each end of `domain` is one
+        number or one per feature. Only regression needs `y_range`.
+    loss : "squared" for a regressor, or "zero_one" for a classifier
+    method : str
+        "pac_bayes", "rademacher", "covering" or "stability" for a kernel machine, and "occam" for a
+        histogram. "best" tries all that apply, and splits `delta` among them.
+    random_state : int or NumPy generator, optional
+        Seeds the draw of a classifier by "pac_bayes". By default it is the estimator's, or fresh.
+    """
+    delta, method = check_delta(delta), check_choice(method, "method", TRAINING_METHODS)
+    _check_kind(estimator)
+    setting = Setting.check(estimator, X, y, domain, y_range, loss)
+    methods = _applicable(method, _offers(setting, random_state), type(estimator).__name__)
+    findings = {name: run(delta / len(methods) / ROUND_UP) for name, run in methods.items()}
+    winner = min(findings, key=lambda name: findings[name].upper)
+    best = findings[winner]
+
+    losses = measure(loss, setting.y, best.model.predict(X), y_range=setting.y_range)
+    empirical = float(losses.values.mean())
+
+    def in_units(share: float) -> float:
+        return min(share * ROUND_UP, 1.0) * losses.upper
+
+    terms = dict(best.terms)
+    if len(findings) > 1:
+        terms |= {f"{name} bound": in_units(found.upper) for name, found in findings.items()}
+    return best.model, Certificate(
+        loss=losses.name,
+        empirical=empirical,
+        upper=max(in_units(best.upper), empirical),
+        lower=None,
+        max_loss=float(losses.upper),
+        delta=delta,
+        n=len(setting),
+        method=winner,
+        seed=best.seed,
+        assumptions=_assumptions(setting, best),
+        baseline=constant_loss(loss, setting.y, y_range=setting.y_range),
+        unit="training row",
+        terms=tuple((name, float(value)) for name, value in terms.items()),
+    )
+
+
+def _check_kind(estimator: Any) -> None:
+    name = type(estimator).__name__
+    penalty = getattr(estimator, "regularization", None)
+    if isinstance(estimator, Interpolator) or 0 in np.ravel(np.array(penalty, object)).tolist():
+        raise InputError(
+            f"A model that interpolates cannot be certified from its training rows; this {name} "
+            f"does{'' if penalty is None else ', with regularization=0'}. Its bad twin has the same "
+            "training error and a far worse risk, so no bound from that error can tell the two "
+            "apart. Use certify on held-out rows."
+        )
+    if not isinstance(estimator, Histogram | KernelMachine):
+        raise InputError(
+            "certify_training has theorems for Tikhonov, Ivanov and plain histogram estimators, "
+            f"with no step before them; got {name}. Use certify on held-out rows."
+        )
+
+
+def _offers(setting: Setting, random_state: Seed) -> dict[str, Method | str]:
+    """Return each method for this kind of estimator, or why it does not cover these settings."""
+    if isinstance(setting.estimator, Histogram):
+        return {"occam": lambda delta: occam.certify(setting, delta)}
+    classes = KernelClasses(setting)
+    seed = setting.estimator.random_state if random_state is None else random_state
+    ball = balls.Balls(classes)
+    return {
+        "pac_bayes": pac_bayes.objection(classes)
+        or (lambda d: pac_bayes.certify(classes, d, seed)),
+        "rademacher": ball.objection() or ball.by_rademacher,
+        "covering": ball.objection() or ball.by_covering,
+        "stability": ball.objection(stability=True) or ball.by_stability,
+    }
+
+
+def _applicable(method: str, offers: dict[str, Method | str], name: str) -> dict[str, Method]:
+    usable = {key: offer for key, offer in offers.items() if not isinstance(offer, str)}
+    if method == "best" and usable:
+        return usable
+    if method in usable:
+        return {method: usable[method]}
+    reasons = [offers.get(method, f"it has no theorem for a {name}")]
+    if method == "best":
+        reasons = list(dict.fromkeys(offers.values()))
+    others = " or ".join(f'method="{key}"' for key in usable) or "certify on held-out rows"
+    raise InputError(
+        f'method="{method}" does not cover this fit: {"; ".join(map(str, reasons))}. Use {others}.'
+    )
+
+
+def _assumptions(setting: Setting, finding: Finding) -> tuple[str, ...]:
+    if setting.classes is None:
+        labels = (
+            f"Every label that can occur lies in {list(setting.y_range or ())}, a range known "
+            "without these rows."
+        )
+    else:
+        labels = f"No class can occur but {setting.classes.tolist()}."
+    return (
+        "The training rows are independent draws from the distribution that the model will meet.",
+        "Nothing given was chosen by looking at these rows: not the estimator's arguments, the "
+        "features and their preprocessing, the method, delta or the seed.",
+        "Every input that can occur lies in the declared domain, known without these rows.",
+        labels,
+        f"The claim is about the model returned with it: {finding.about_model}.",
+    )

@@ -1,0 +1,118 @@
+"""The checked arguments of `certify_training`, and what each method returns."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_X_y
+
+from ermlab.core.arrays import Array, Floats
+from ermlab.core.checks import check_y_range, require_finite
+from ermlab.core.domain import Domain
+from ermlab.core.errors import InputError
+from ermlab.core.losses import measure
+from ermlab.core.predictions import as_labels, as_numbers
+from ermlab.core.sample import Sample
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setting:
+    """An unfitted estimator, its rows, and their declared ranges.
+
+    `given` is X as the caller passed it. `y` is as given too, and `labels` is `y` mapped to
+    [−1, 1], or its positions in `classes`.
+    """
+
+    estimator: Any
+    given: Any
+    X: Floats
+    y: Array
+    labels: Array
+    domain: Domain
+    y_range: tuple[float, float] | None
+    classes: Array | None
+
+    @classmethod
+    def check(
+        cls, estimator: Any, given: Any, y: Any, domain: Any, y_range: Any, loss: Any
+    ) -> Self:
+        wanted = "zero_one" if is_classifier(estimator) else "squared"
+        if not isinstance(loss, str) or loss != wanted:
+            raise InputError(
+                f'Without held-out rows, a {type(estimator).__name__} is certified for loss="'
+                f'{wanted}" only; got {loss!r}. Pass that, or use certify on held-out rows.'
+            )
+        y = as_labels(y, "y") if wanted == "zero_one" else as_numbers(y, "y")
+        X, y = check_X_y(given, y, dtype=np.float64, ensure_all_finite=False)
+        require_finite(X, "X")
+        classes = None
+        if wanted == "zero_one":
+            check_classification_targets(y)
+            (classes, labels), y_range = np.unique(y, return_inverse=True), None
+        else:
+            low, high = y_range = check_y_range(_declared(y_range, "y_range"))
+            measure(loss, y, y, y_range=y_range)  # Refuses labels outside it.
+            labels = ((y - low) / (high - low) * 2 - 1).clip(-1, 1)
+        box = Domain.resolve(_declared(domain, "domain"), Sample(X, labels), None)
+        _require_inside(X, box)
+        return cls(
+            estimator=estimator,
+            given=given,
+            X=X,
+            y=y,
+            labels=labels,
+            domain=box,
+            y_range=y_range,
+            classes=classes,
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def middle(self) -> float:
+        return 0.0 if self.y_range is None else self.y_range[0] / 2 + self.y_range[1] / 2
+
+    @property
+    def unit(self) -> float:
+        """What 1 on the scale of `labels` is in the caller's units."""
+        return 1.0 if self.y_range is None else (self.y_range[1] - self.y_range[0]) / 2
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fitted model, and a bound on its risk as a share of the largest loss."""
+
+    model: Any
+    upper: float
+    terms: dict[str, float]
+    about_model: str
+    seed: int | None = None
+
+
+def discounted(delta: float, length: float) -> float:
+    """Return the part of δ that a choice of prior weight exp(−length) gets, rounded down."""
+    return math.nextafter(delta * math.exp(-length - 1e-12), 0)
+
+
+def _declared(value: Any, name: str) -> Any:
+    if value is None:
+        raise InputError(
+            f"certify_training needs {name}=(low, high), known without these rows; got None. "
+            "A range read off the rows would be a choice that nothing pays for."
+        )
+    return value
+
+
+def _require_inside(X: Floats, domain: Domain) -> None:
+    outside = (domain.low > X) | (domain.high < X)
+    if outside.any():
+        row, feature = np.unravel_index(outside.argmax(), X.shape)
+        raise InputError(
+            f"Inputs must lie in domain; {outside.any(axis=1).sum():,} of {len(X):,} rows do not. "
+            f"X[{row}, {feature}] is {X[row, feature]}, outside [{domain.low[feature]}, "
+            f"{domain.high[feature]}]. Declare ranges that hold every input that can occur."
+        )
