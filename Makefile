@@ -25,7 +25,10 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/networks.py
 	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/validity.py
+	$(BIN)/python benchmarks/tightness.py $(DATA)
 	$(if $(DATA),$(BIN)/python benchmarks/accuracy.py $(DATA))
+	$(if $(DATA),$(BIN)/python benchmarks/training_bounds.py $(DATA))
 	$(if $(SPLITS),$(BIN)/python benchmarks/kernel_accuracy.py $(DATA) $(SPLITS))
 
 .venv/has-base: pyproject.toml constraints.txt

@@ -43,5 +43,5 @@ def test_a_twin_of_a_kernel_machine_is_saved(rng, tmp_path):
 
 def test_a_kernel_function_is_not_saved(tmp_path):
     model = ermlab.TikhonovRegressor(kernel=np.inner).fit([[0], [1], [3]], [0, 1, 2])
-    with pytest.raises(InputError, match="holds no code.*precomputed"):
+    with pytest.raises(InputError, match=r"holds no code.*precomputed"):
         save(model, tmp_path / "m")

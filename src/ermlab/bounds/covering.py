@@ -20,7 +20,9 @@ from ermlab.core.errors import InputError
 
 LogCovering = Callable[[float], float]
 
-_SIZES = np.unique(np.concatenate([np.arange(1, 400), np.geomspace(400, 1e18, 1500).round()]))
+_SIZES: Floats = np.unique(
+    np.concatenate([np.arange(1, 400), np.geomspace(400, 1e18, 1500).round()])
+)
 _SAFE = 1 + 1e-9  # For special functions.
 
 # Upper bounds on 1 − ψ(t) for t = γ‖x − x′‖. Near 0 the exact expression would cancel.
@@ -136,7 +138,7 @@ def _box(gamma: ArrayLike, half_range: ArrayLike, n_features: int) -> tuple[Floa
     d = whole(n_features, "n_features")
     gammas, halves = per_feature(gamma, "gamma", d), per_feature(half_range, "half_range", d)
     if min(gammas.min(), halves.min()) < 0:
-        raise InputError(f"gamma and half_range must not be negative; got {gamma}, {half_range}.")
+        raise InputError(f"gamma and half_range must not be negative; got {gammas}, {halves}.")
     return gammas, halves
 
 

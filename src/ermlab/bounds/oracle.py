@@ -1,8 +1,8 @@
 """Bounds on the excess risk of empirical risk minimization, over that of the Bayes function f*.
 
-The results are those of Mücke and Steinwart, Empirical Risk Minimization in the Interpolating Regime
-with Application to Neural Network Learning. The constants are derived here. They involve f*, which
-is unknown, so they are theory to test and never a certificate.
+The results are those of Mücke and Steinwart, Empirical Risk Minimization in the Interpolating
+Regime with Application to Neural Network Learning. The constants are derived here. They involve f*,
+which is unknown, so they are theory to test and never a certificate.
 """
 
 import math

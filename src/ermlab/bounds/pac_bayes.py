@@ -1,8 +1,8 @@
 """Bounds on the mean risk under a posterior Q, for a prior P that is fixed before the data.
 
 The n rows are independent draws from one distribution, and losses lie in [0, B]. With probability
-1 − δ each bound holds for every Q at once, so Q may depend on the data in any way. For a convex loss
-it also bounds the risk of the Q-average of the clipped predictions.
+1 − δ each bound holds for every Q at once, so Q may depend on the data in any way. For a convex
+loss it also bounds the risk of the Q-average of the clipped predictions.
 """
 
 import math

@@ -71,8 +71,8 @@ def rademacher_radius(
     """Return 2LAκ/√n + B √(ln(1/δ) / (2n)).
 
     With probability 1 − δ, R − R̂ is at most that for all f with ‖f‖ ≤ A in an RKHS with
-    k(x, x) ≤ κ². A is fixed before the data, so it is never the fitted norm. Bartlett and Mendelson,
-    Rademacher and Gaussian Complexities.
+    k(x, x) ≤ κ². A is fixed before the data, so it is never the fitted norm. Bartlett and
+    Mendelson, Rademacher and Gaussian Complexities.
     """
     reach = check_number(norm, "norm", 0) * check_number(kappa, "kappa", 0)
     complexity = 2 * positive(lipschitz, "lipschitz") * reach / math.sqrt(rows(n)) * ROUND_UP
@@ -93,9 +93,10 @@ def tikhonov_stability(
 ) -> float:
     """Return β = L²κ²/(2λn), the most that removing one row changes the loss anywhere.
 
-    It holds for the exact Tikhonov solution without intercept, and a convex loss that is L-Lipschitz
-    on |f| ≤ κ `tikhonov_norm`. For squared loss and labels in [−1, 1], L = 2(1 + κ/√λ). The
-    prediction itself changes by at most β/L. Bousquet and Elisseeff, Stability and Generalization.
+    It holds for the exact Tikhonov solution without intercept, and a convex loss that is
+    L-Lipschitz on |f| ≤ κ `tikhonov_norm`. For squared loss and labels in [−1, 1], L = 2(1 + κ/√λ).
+    The prediction itself changes by at most β/L. Bousquet and Elisseeff, Stability and
+    Generalization.
     """
     reach = positive(lipschitz, "lipschitz") * check_number(kappa, "kappa", 0)
     return reach * reach / (2 * positive(regularization, "regularization")) / rows(n) * ROUND_UP

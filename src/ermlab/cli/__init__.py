@@ -5,13 +5,15 @@ from typing import Annotated
 import typer
 
 from ermlab.cli.audit import audit
+from ermlab.cli.certify import certify
 from ermlab.cli.export import export
 from ermlab.cli.fit import fit
+from ermlab.cli.plan import plan
 from ermlab.cli.predict import predict
 from ermlab.core.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (audit, fit, predict, export):
+for command in (audit, certify, plan, fit, predict, export):
     app.command()(command)
 
 

@@ -1,6 +1,5 @@
 """ermlab audit"""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +7,9 @@ from rich.console import Console
 from typer import Option
 
 from ermlab.cli import options
-from ermlab.cli.console import clear_errors, progress, say
+from ermlab.cli.console import clear_errors, command_line, progress, say
 from ermlab.cli.models import load_model
+from ermlab.core.errors import InputError
 from ermlab.core.files import check_folder, write_files
 
 
@@ -27,6 +27,15 @@ def audit(
     ] = None,
     task: options.TaskOption = None,
     y_range: options.YRangeOption = None,
+    domain: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="LOW HIGH", help="A range of all features, for bounds from training rows."),
+    ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        Option("--range", metavar="COL=LOW:HIGH", help="Or that of one feature. May be repeated."),
+    ] = None,
+    group: options.GroupOption = None,
     drop: options.DropOption = None,
     delta: Annotated[
         float, Option(metavar="P", help="The probability that any of the intervals is wrong.")
@@ -44,7 +53,8 @@ def audit(
         rows, test_rows = read_table(table), None if test is None else read_table(test)
         rows.find(target)  # A typing error need not wait for the imports below.
 
-        from ermlab.report.page import render_json, render_page
+        from ermlab.report.audit_page import render_page
+        from ermlab.report.pages import render_json
         from ermlab.report.terminal import print_audit
         from ermlab.studies.audit import audit as run_audit
 
@@ -55,6 +65,9 @@ def audit(
             task=None if task is None else task.value,
             drop=drop or (),
             y_range=y_range,
+            domain=domain,
+            ranges=dict(map(_parse_range, ranges or ())),
+            group=group,
             model=None if model is None else load_model(model),
             delta=delta,
             seed=seed,
@@ -62,17 +75,25 @@ def audit(
         )
 
         show("Writing the report")
-        flags = [("--target", target), ("--test", test), ("--task", task), ("--model", model)]
-        flags += [("--drop", name) for name in drop or ()]
-        words = ["ermlab", "audit", table]
-        words += [word for flag in flags if flag[1] is not None for word in flag]
-        words += ["--y-range", *y_range] if y_range else []
-        words += ["--delta", delta, "--seed", result.seed, "--out", out]
-        command = shlex.join(map(str, words))
+        flags = {"target": target, "test": test, "task": task, "model": model, "drop": drop}
+        more = {"group": group, "y_range": y_range, "domain": domain, "range": ranges}
+        last = {"delta": delta, "seed": result.seed, "out": out}
+        command = command_line("audit", table, {**flags, **more, **last})
         files = {
-            "report.json": render_json(result, command),
+            "report.json": render_json(result.to_dict(), command),
             "report.html": render_page(result, command),
         }
         write_files(out, result.files | files)
     print_audit(result, Console())
     say(f"Wrote {out / 'report.html'}, and beside it report.json and the twins' networks.")
+
+
+def _parse_range(flag: str) -> tuple[str, tuple[float, float]]:
+    name, _, ends = flag.rpartition("=")
+    try:
+        low, high = map(float, ends.split(":"))
+    except ValueError:
+        name = ""
+    if not name:
+        raise InputError(f"--range must be like age=0:120; got {flag!r}.")
+    return name, (low, high)

@@ -1,8 +1,10 @@
 """What all commands share: progress on a terminal, and errors without a traceback."""
 
+import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 import typer
 from rich.console import Console
@@ -11,11 +13,24 @@ from ermlab.core.errors import InputError, MissingExtraError
 from ermlab.core.text import printable
 
 BAD_INPUT = 2
+NOT_MET = 3
 
 
 def say(*lines: str) -> None:
     for line in lines:
         print(printable(line))
+
+
+def command_line(command: str, table: Path, flags: Mapping[str, object]) -> str:
+    """Return the words that repeat a run. A list repeats its flag, and a tuple follows it."""
+    words: list[object] = ["ermlab", command, table]
+    for name, given in flags.items():
+        for value in given if isinstance(given, list) else [given] * (given is not None):
+            words += [
+                f"--{name.replace('_', '-')}",
+                *(value if isinstance(value, tuple) else [value]),
+            ]
+    return shlex.join(map(str, words))
 
 
 @contextmanager

@@ -32,3 +32,24 @@ DropOption = Annotated[
 SeedOption = Annotated[
     int | None, Option(metavar="N", help="Repeats an earlier run. By default, a fresh one.")
 ]
+GroupOption = Annotated[
+    str | None,
+    Option(metavar="COL", help="The patient, customer or the like: each is one independent unit."),
+]
+LossOption = Annotated[
+    str,
+    Option(
+        "--loss",
+        metavar="NAME",
+        help="squared, absolute, tolerance, zero_one, brier, log or hinge.",
+    ),
+]
+KnownRangeOption = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="LOW HIGH", help="A range that holds every possible label, known beforehand."),
+]
+CapOption = Annotated[float | None, Option(metavar="C", help="Count a row's loss as at most C.")]
+DeltaOption = Annotated[
+    float, Option(metavar="P", help="The probability that an upper bound is wrong.")
+]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON in place of sentences.")]

@@ -15,6 +15,7 @@ from ermlab.core.arrays import Array, Ints
 from ermlab.core.errors import InputError
 from ermlab.core.files import write_file
 from ermlab.io.delimited import read_grid
+from ermlab.preprocessing.encoder import is_gap
 
 Kind = Literal["number", "text"]
 
@@ -97,6 +98,30 @@ class Table:
                 "a decimal point and no units or separators, and leave unknown cells empty."
             )
         return values.to_numpy()
+
+    def filled(self, name: str, kind: Kind) -> Array:
+        """Return a column that must have no gaps."""
+        values = self.column(name, kind)
+        self._refuse_gaps(name, is_gap(values))
+        return values
+
+    def spelled(self, name: str) -> Array:
+        """Return a column of names, in which only an empty cell is a gap: NA may be a region."""
+        return self._text(name, [""]).to_numpy()
+
+    def groups(self, name: str) -> Array:
+        """Return the text that names each row's group."""
+        names = self.spelled(name)
+        self._refuse_gaps(name, is_gap(names))
+        return names.astype(str)
+
+    def _refuse_gaps(self, name: str, gaps: Array) -> None:
+        if gaps.any():
+            raise InputError(
+                f"Column {name!r} of {self.path} must have a value in every row; it lacks one in "
+                f"{gaps.sum():,}, first in row {self.row_numbers[gaps].min()}. Fill them in: "
+                "leaving such rows out would bias the result."
+            )
 
     def _text(self, name: str, gaps: list[str]) -> pl.Series:
         try:

@@ -67,8 +67,8 @@ class Features:
 
     def moments(self, weights: Floats, Y: Floats) -> Moments:
         """Return the sums for these weights, skipping the rows of weight zero."""
-        gram = np.zeros((self.rank, self.rank), order="F")
-        firsts = np.zeros((self.rank, 1 + Y.shape[1]))
+        gram: Floats = np.zeros((self.rank, self.rank), order="F")
+        firsts: Floats = np.zeros((self.rank, 1 + Y.shape[1]))
         positions = np.flatnonzero(weights)
         head = None if self.is_held or len(positions) < 8 * self.rank else self._head()
         for some, block in self.blocks(positions, head):

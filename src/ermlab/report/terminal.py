@@ -23,6 +23,12 @@ def print_audit(audit: Audit, console: Console) -> None:
     say(f"{data.task.capitalize()}, because {data.task_reason}.")
     say(f"{data.train_rows:,} training rows, {data.test_rows:,} held out, seed {audit.seed}.")
     console.print(_table(audit))
+    if audit.training_only:
+        say(wording.on_training_only(audit))
+        table = _headed(*wording.training_only_headers(audit))
+        for name in audit.training_only:
+            table.add_row(wording.TITLES[name], *wording.training_only_cells(audit, name))
+        console.print(table)
     for paragraph in (*wording.findings(audit), wording.guarantee(audit)):
         say(paragraph)
         console.print()
@@ -60,12 +66,17 @@ def describe_graph(net: ReluNetwork, schema: Schema | None) -> list[str]:
     return lines
 
 
+def _headed(first: str, *headers: str) -> Table:
+    table = Table(first, box=box.SIMPLE_HEAD)
+    for header in headers:
+        table.add_column(header, justify="right", overflow="fold")
+    return table
+
+
 def _table(audit: Audit) -> Table:
     unit = "error rate" if audit.data.y_range is None else "RMSE"
     clips = any(score.clipped_test_loss != score.test_loss for score in audit.models.values())
-    table = Table(unit, box=box.SIMPLE_HEAD)
-    for header in ("training", "held-out", *["clipped"] * clips, "certified interval"):
-        table.add_column(header, justify="right", overflow="fold")
+    table = _headed(unit, "training", "held-out", *["clipped"] * clips, "certified interval")
     for name, score in audit.models.items():
         shown = wording.in_plain_units(score)
         cells = shown.train, shown.test, *[shown.clipped_test] * clips

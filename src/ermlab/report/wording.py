@@ -1,5 +1,6 @@
 """An audit's findings in plain words, for the page and the terminal alike."""
 
+import math
 from dataclasses import dataclass
 
 from ermlab.core import text
@@ -14,6 +15,8 @@ TITLES = {
     "kernel": "kernel machine",
     "histogram": "histogram",
     "constant": "constant",
+    "certified_kernel": "certified kernel",
+    "certified_histogram": "certified histogram",
 }
 
 
@@ -62,16 +65,45 @@ def findings(audit: Audit) -> list[str]:
 
 def guarantee(audit: Audit) -> str:
     """Return the sentence that says how sure the intervals are."""
+    claims, units = f"All {len(audit.models)} intervals", "held-out rows"
+    if audit.training_only:
+        claims, units = f"{claims} and both training-only bounds", "rows"
     sentence = (
-        f"All {len(audit.models)} intervals hold together with probability at least "
-        f"{text.confidence(audit.delta)}, if the held-out rows are independent draws from the "
-        "data that the models will meet."
+        f"{claims} hold together with probability at least {text.confidence(audit.delta)}, if the "
+        f"{'held-out groups' if audit.data.group else units} are independent draws from the data "
+        "that the models will meet."
     )
     if audit.data.y_range is None:
         return sentence
     clipped = "predictions" if audit.data.y_range_declared else "labels and predictions"
     low, high = audit.data.y_range
     return f"{sentence} They are for {clipped} clipped to [{low}, {high}]."
+
+
+def on_training_only(audit: Audit) -> str:
+    """Return what the training-only bounds are about."""
+    return (
+        "The two certified models also have an upper bound from their training rows alone. "
+        "They use "
+        f"only the columns with a declared range: {', '.join(audit.data.ranges)}. The twins "
+        "can have no such bound, since the good and the bad one fit those rows alike."
+    )
+
+
+def training_only_headers(audit: Audit) -> list[str]:
+    unit = "error rate" if audit.data.y_range is None else "RMSE"
+    return [unit, "training-only bound", "held-out bound", "method", "verdict"]
+
+
+def training_only_cells(audit: Audit, name: str) -> list[str]:
+    """Return a row under those headers, less its first cell."""
+    found = audit.training_only[name]
+    upper = text.upper_bound(found.upper, percent=True)
+    if audit.data.y_range is not None:
+        upper = text.upper_bound(math.nextafter(math.sqrt(found.upper), math.inf))
+    verdict = "beats a constant" if found.beats_constant else "no better than a constant"
+    held_out = in_plain_units(audit.models[name]).upper
+    return [upper, held_out, found.method, "vacuous" if found.vacuous else verdict]
 
 
 def _on_user_model(audit: Audit, measure: str) -> str:

@@ -91,7 +91,9 @@ class Training:
         return replace(self, X=rounded) if after == before else self
 
 
-def prepare(table: Table, target: Target, task: Task | None, drop: Sequence[str]) -> Training:
+def prepare(
+    table: Table, target: Target, task: Task | None, drop: Sequence[str], group: str | None = None
+) -> Training:
     """Decide the task and each column's encoding from `table`, whose rows all have a target."""
     y = target.values(table)
     task, task_reason = _guess_task(y) if task is None else (task, "--task says so")
@@ -103,6 +105,8 @@ def prepare(table: Table, target: Target, task: Task | None, drop: Sequence[str]
         y = y.astype(str if target.kind == "text" else np.int64)
 
     left_out = dict.fromkeys(map(table.find, drop), "--drop names it")
+    if group is not None:
+        left_out[group] = "it names the groups"
     features = [name for name in table.names if name != target.name and name not in left_out]
     columns = {name: table.column(name, table.kind(name)) for name in features}
     encoder = Encoder.learn(columns)
@@ -138,13 +142,16 @@ def read_columns(table: Table, encoder: Encoder) -> dict[str, Array]:
 def left_out_notes(schema: Schema, rows_without_target: int) -> list[str]:
     """Return a sentence for each thing in the table that is not used, or not in full."""
     notes = [f"Left out: {name!r} ({why})." for name, why in schema.encoder.left_out.items()]
-    if rows_without_target:
-        rows = text.count(rows_without_target, "row")
-        notes.append(f"Left out: {rows} in which {schema.target!r} is empty, NA or the like.")
+    notes += rows_without_target_note(schema.target, rows_without_target)
     for column in schema.encoder.columns:
         if getattr(column, "n_pooled", 0):
             notes.append(f"{column.name!r} is read as {column.description}.")
     return notes
+
+
+def rows_without_target_note(target: str, n_rows: int) -> list[str]:
+    rows = text.count(n_rows, "row")
+    return [f"Left out: {rows} in which {target!r} is empty, NA or the like."] if n_rows else []
 
 
 def check_size(name: str, y: Floats) -> None:

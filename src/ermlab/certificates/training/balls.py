@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -155,7 +156,7 @@ class Balls:
                 bounds.log_covering_finite, dimension=size, norm=norm, kappa=choice.kappa
             )
         reach = kernel.scale * domain.half_range * (domain.low < domain.high)
-        box = {"norm": norm, "gamma": 1, "n_features": d, "half_range": reach}
+        box: dict[str, Any] = {"norm": norm, "gamma": 1, "n_features": d, "half_range": reach}
         if kernel.name == "gaussian":
             return partial(bounds.log_covering_gaussian, **box)
         return partial(bounds.log_covering_matern, kernel=kernel.name, **box)

@@ -51,10 +51,9 @@ class DrawnClassifier:
 
         def unpack(point: Floats) -> tuple[Floats, Floats]:
             head, logs = point[: len(start)], point[len(start) :]
-            free = direction is None
-            return head.reshape(cross.shape) * std[:, None] if free else head * direction, np.exp(
-                logs
-            )
+            if direction is None:
+                return head.reshape(cross.shape) * std[:, None], np.exp(logs)
+            return head * direction, np.exp(logs)
 
         def objective(point: Floats) -> tuple[float, Floats]:
             bound, by_mean, by_log = self._bound(*unpack(point))

@@ -1,8 +1,8 @@
 """Occam's bound for a histogram with rounded values.
 
-A function is described by its width, its number of levels, the cells that differ from the empty-cell
-value, and their levels. The bound holds for every function so described, so each cell may be left at
-the empty-cell value unless it gains more than its description costs.
+A function is described by its width, its number of levels, the cells that differ from the
+empty-cell value, and their levels. The bound holds for every function so described, so each cell
+may be left at the empty-cell value unless it gains more than its description costs.
 """
 
 import math
@@ -24,7 +24,7 @@ _EMPTY_LEVELS = 256
 
 
 class _Rounding(NamedTuple):
-    """A value for each occupied cell and a last one for the others, and what each gains over that."""
+    """A value for each occupied cell, a last one for the rest, and each cell's gain over that."""
 
     levels: int
     values: Floats

@@ -1,4 +1,4 @@
-"""PAC-Bayes certificates: a Gaussian prior on the weights of features that have not seen the rows."""
+"""PAC-Bayes certificates: a Gaussian prior on the weights of features fixed beforehand."""
 
 from ermlab.certificates.training.drawn import DrawnClassifier
 from ermlab.certificates.training.kernel_classes import LEVELS, KernelClasses

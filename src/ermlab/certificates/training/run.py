@@ -40,7 +40,8 @@ def certify_training(
 
     Every "auto" of the estimator becomes a grid that is fixed beforehand, and the choice from it is
     paid for. The model returned is the one that the theorem is about, so it is a variant of what
-    ``estimator.fit`` gives; fitting it again voids the certificate. docs/training.md has the details.
+    ``estimator.fit`` gives; fitting it again voids the certificate. docs/training.md has the
+    details.
 
     Parameters
     ----------
@@ -96,7 +97,8 @@ def _check_kind(estimator: Any) -> None:
     if isinstance(estimator, Interpolator) or 0 in np.ravel(np.array(penalty, object)).tolist():
         raise InputError(
             f"A model that interpolates cannot be certified from its training rows; this {name} "
-            f"does{'' if penalty is None else ', with regularization=0'}. Its bad twin has the same "
+            f"does{'' if penalty is None else ', with regularization=0'}. Its bad twin has "
+            "the same "
             "training error and a far worse risk, so no bound from that error can tell the two "
             "apart. Use certify on held-out rows."
         )

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ermlab.certificates import Certificate
 from ermlab.plotting.twins_view import TwinsView
 from ermlab.studies.training import Task
 
@@ -33,6 +34,9 @@ class DataSummary:
     y_range: tuple[float, float] | None
     y_range_declared: bool
     clipped_rows: int
+    group: str | None
+    test_groups: int | None
+    ranges: dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +92,7 @@ class Audit:
     max_loss: float
     data: DataSummary
     models: dict[str, ModelScore]
+    training_only: dict[str, Certificate]
     networks: dict[str, NetworkCheck]
     assumptions: list[str]
     notes: list[str]
@@ -98,4 +103,5 @@ class Audit:
         """Return everything but the picture and the files, as values that JSON can hold."""
         fields = asdict(self)
         del fields["view"], fields["files"]
+        fields["training_only"] = {name: c.to_dict() for name, c in self.training_only.items()}
         return {"schema_version": SCHEMA_VERSION, **fields}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ermlab.certificates import certify_predictions
+from ermlab.certificates.units import Units
 from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
 from ermlab.studies.audit.result import ModelScore
@@ -42,11 +43,13 @@ class Scorer:
             y_range=self.y_range,
             delta=self.delta_per_side,
             random_state=self.seed,
+            groups=self.split.test_groups,
         )
+        units = Units.of(self.split.test_groups, len(y_test))
         losses = {
-            "train_loss": self._mean_loss(self.split.train.y, on_train),
-            "test_loss": self._mean_loss(self.split.y_test, on_test),
-            "clipped_test_loss": self._mean_loss(y_test, self._clip(on_test)),
+            "train_loss": self._mean_loss(self.split.train.y, on_train, Units(None)),
+            "test_loss": self._mean_loss(self.split.y_test, on_test, units),
+            "clipped_test_loss": self._mean_loss(y_test, self._clip(on_test), units),
             "lower": certificate.lower or 0.0,
             "upper": certificate.upper,
         }
@@ -66,9 +69,9 @@ class Scorer:
     def _clip(self, values: Array) -> Array:
         return values if self.y_range is None else values.clip(*self.y_range)
 
-    def _mean_loss(self, y: Array, predicted: Array) -> float:
+    def _mean_loss(self, y: Array, predicted: Array, units: Units) -> float:
         with np.errstate(over="ignore"):
-            return float(np.mean(y != predicted if self.y_range is None else (y - predicted) ** 2))
+            return units.mean(y != predicted if self.y_range is None else (y - predicted) ** 2)
 
 
 def _roots(losses: dict[str, float]) -> dict[str, float]:

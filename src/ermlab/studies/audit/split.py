@@ -25,6 +25,9 @@ class Split:
     X_test: Floats
     y_test: Array
     rows_without_target: int
+    tables: tuple[Table, Table]
+    group: str | None
+    test_groups: Array | None
 
     def in_network_precision(self) -> Self:
         """Round the inputs as a network will, so that it must agree with its twin on all rows."""
@@ -41,12 +44,16 @@ def split_rows(
     task: Task | None,
     drop: Sequence[str],
     rng: np.random.Generator,
+    group: str | None = None,
 ) -> Split:
-    """Hold out a random fifth of the rows, or else the `test` table, and encode both parts."""
+    """Hold out a random fifth of the rows or groups, or else the `test` table, and encode both."""
     target = Target.find(table, target_name, task)
     n_given = len(table) + (0 if test is None else len(test))
-    train_rows, test_rows = _parts(table, test, target, rng)
-    train = training.prepare(train_rows, target, task, drop)
+    if (group := group and table.find(group)) == target.name:
+        raise InputError(f"--group and --target must name different columns; got {group!r} twice.")
+    train_rows, test_rows = _parts(table, test, target, rng, group)
+    train = training.prepare(train_rows, target, task, drop, group)
+    test_groups = None if group is None else _held_out_groups(train_rows, test_rows, group)
 
     y_test = train.target.values(test_rows)
     if train.task == "regression":
@@ -60,15 +67,25 @@ def split_rows(
             )
     encoder = train.schema.encoder
     X_test = encoder.encode(training.read_columns(test_rows, encoder))
-    return Split(train, X_test, y_test, n_given - len(train_rows) - len(test_rows))
+    n_unused = n_given - len(train_rows) - len(test_rows)
+    return Split(train, X_test, y_test, n_unused, (train_rows, test_rows), group, test_groups)
 
 
 def _parts(
-    table: Table, test: Table | None, target: Target, rng: np.random.Generator
+    table: Table, test: Table | None, target: Target, rng: np.random.Generator, group: str | None
 ) -> tuple[Table, Table]:
     """Return the training and the held-out rows that have a target, the former shuffled."""
     least = LEAST_TRAINING_ROWS + (LEAST_HELD_OUT_ROWS if test is None else 0)
     rows = rng.permutation(target.labelled_rows(table, least))
+    if test is None and group is not None:
+        names, codes = np.unique(table.take(rows).groups(group), return_inverse=True)
+        held_out = (rng.permutation(len(names)) < round(HELD_OUT_SHARE * len(names)))[codes]
+        if len(names) < least:
+            raise InputError(
+                f"Too few groups: at least {least} are needed; {group!r} has {len(names)}. "
+                "Choose a column with more."
+            )
+        return table.take(rows[~held_out]), table.take(rows[held_out])
     if test is None:
         n_held_out = round(HELD_OUT_SHARE * len(rows))
         return table.take(rows[n_held_out:]), table.take(rows[:n_held_out])
@@ -78,3 +95,13 @@ def _parts(
             "table. Leave it out to hold out a random fifth."
         )
     return table.take(rows), test.take(target.labelled_rows(test, LEAST_HELD_OUT_ROWS))
+
+
+def _held_out_groups(train: Table, test: Table, group: str) -> Array:
+    groups = test.groups(test.find(group))
+    if (shared := np.intersect1d(train.groups(group), groups)).size:
+        raise InputError(
+            f"No group may be both trained on and held out; {shared.size:,} are, such as "
+            f"{shared[0].item()!r}. Remove them from {test.path}, or leave out --test."
+        )
+    return groups

@@ -1,0 +1,70 @@
+"""The number of rows that `ermlab certify` will need."""
+
+from dataclasses import dataclass
+
+from ermlab import bounds
+from ermlab.core.errors import InputError
+from ermlab.core.losses import measure
+from ermlab.studies.signoff import Scoring
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """`n` rows do if they measure `expected`; `n_with_power` do with probability `power`.
+
+    For an error rate, `errors` and `errors_with_power` are the most errors that then pass.
+    """
+
+    n: int
+    n_with_power: int
+    errors: int | None
+    errors_with_power: int | None
+    loss: str
+    expected: float
+    max_risk: float
+    std: float | None
+    delta: float
+    power: float
+
+
+def make_plan(
+    expected: float,
+    max_risk: float,
+    loss: str,
+    *,
+    y_range: tuple[float, float] | None,
+    cap: float | None,
+    std: float | None,
+    delta: float,
+    power: float,
+) -> Plan:
+    # The rate of errors above a tolerance is planned like any other rate.
+    scoring = Scoring(name=loss.replace("tolerance", "zero_one"), y_range=y_range, cap=cap)
+    label = [0 if y_range is None else y_range[0]]
+    measured = measure(y_true=label, y_pred=label, **scoring.options)
+    errors = more_errors = None
+    if not measured.binary:
+        n, more = (
+            bounds.plan_mean(
+                expected, max_risk, max_loss=measured.upper, std=std, delta=delta, power=p
+            )
+            for p in (0.5, power)
+        )
+    elif std is None:
+        (n, errors), (more, more_errors) = (
+            bounds.plan_error_rate(expected, max_risk, delta=delta, power=p) for p in (None, power)
+        )
+    else:
+        raise InputError("An error rate fixes its own standard deviation. Leave out --std.")
+    return Plan(
+        n=n,
+        n_with_power=more,
+        errors=errors,
+        errors_with_power=more_errors,
+        loss=measured.name,
+        expected=expected,
+        max_risk=max_risk,
+        std=std,
+        delta=delta,
+        power=power,
+    )

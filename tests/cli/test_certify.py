@@ -1,0 +1,220 @@
+import hashlib
+import html
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import beta, binom
+from typer.testing import CliRunner
+
+from ermlab import bounds, certify_predictions, compare_predictions
+from ermlab.cli import app
+
+
+@pytest.fixture(autouse=True)
+def frame(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    p = rng.beta(0.3, 0.3, 900)
+    y, price = (rng.random(900) < p).astype(int), rng.uniform(0, 10, 900)
+    columns = {"y": y, "p": p, "label": (p >= 0.5) * 1, "coin": rng.integers(0, 2, 900)}
+    columns |= {"word": np.array(["ham", "spam"])[y], "price": price, "guess": price + p}
+    columns |= {"region": rng.choice(["NA", "<b>[red]", ""], 900), "patient": np.arange(900) // 6}
+    frame = pl.DataFrame(columns)
+    frame.write_csv("t.csv")
+    return frame
+
+
+def run(command, status=0):
+    result = CliRunner().invoke(app, shlex.split(command))
+    assert result.exit_code == status, result.output
+    return result
+
+
+def certify(flags, status=0, table="t.csv"):
+    return json.loads(run(f"certify {table} {flags} --json", status).stdout)
+
+
+def test_labels_get_the_exact_binomial_bound_and_gate_a_build(frame):
+    errors = (frame["y"] != frame["label"]).sum()
+    flags = "--truth y --prediction label --loss zero_one"
+    found = certify(flags)
+    assert found["upper"] == pytest.approx(beta.ppf(0.95, errors + 1, 900 - errors))
+    assert (found["n"], found["passed"], found["beats_constant"]) == (900, None, True)
+    assert certify(f"{flags} --max-risk {found['upper']}")["passed"] is True
+    assert certify(f"{flags} --max-risk {found['upper'] * 0.999}", 3)["passed"] is False
+    assert (
+        "fresh sample may pass" in run(f"certify t.csv {flags} --max-risk {errors / 899}", 3).output
+    )
+    assert "certified to be too high" in run(f"certify t.csv {flags} --max-risk 0.01", 3).output
+    assert "The true error rate is at most" in run(f"certify t.csv {flags}").output
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--truth y --prediction p --threshold 0.5",
+        "--truth WORD --prediction p --threshold 0.5 --positive Spam",
+        "--truth y --prediction label --positive 1",
+        "--truth y --prediction from_r",
+        "--truth from_numpy --prediction label",
+        "--truth signs --prediction p --threshold 0.5",
+    ],
+)
+def test_every_way_to_write_the_same_classes(frame, flags):
+    frame.with_columns(
+        from_r=pl.col("label").replace_strict([0, 1], ["FALSE", "TRUE"]),
+        from_numpy=pl.Series([f"{label:.18e}" for label in frame["y"]]),
+        signs=2.0 * pl.col("y") - 1,
+    ).write_csv("other.csv", separator=";")
+    found = certify(f"{flags} --loss zero_one", table="other.csv")
+    assert found["empirical"] == pytest.approx((frame["y"] != frame["label"]).mean())
+
+
+@pytest.mark.parametrize(
+    ("flags", "columns", "options"),
+    [
+        ("--loss mse --y-range 0 10", ("price", "guess"), {"loss": "squared", "y_range": (0, 10)}),
+        ("--loss brier", ("y", "p"), {"loss": "brier"}),
+        ("--loss hinge --method kl", ("y", "p"), {"loss": "hinge", "method": "kl"}),
+    ],
+)
+def test_the_command_agrees_with_python(frame, flags, columns, options):
+    found = certify(f"--truth {columns[0]} --prediction {columns[1]} {flags}")
+    expected = certify_predictions(*frame[columns], random_state=found["seed"], **options)
+    for key in ("empirical", "upper", "lower", "baseline"):
+        assert found[key] == getattr(expected, key)
+
+
+def test_caps_and_tolerances(frame):
+    flags = "--truth price --prediction guess --loss"
+    found = certify(f"{flags} tolerance --tolerance 0.25")
+    assert found["empirical"] == pytest.approx((frame["p"] > 0.25).mean())
+    assert certify(f"{flags} absolute --cap 0.5")["empirical"] == pytest.approx(
+        frame["p"].clip(0, 0.5).mean()
+    )
+    assert certify("--truth word --positive spam --prediction p --loss log --cap 5")[
+        "beats_constant"
+    ]
+    assert "(RMSE) is at most" in run(f"certify t.csv {flags} squared --y-range 0 10").output
+
+
+def test_columns_and_segments_share_delta(frame):
+    found = certify("--truth y --prediction label --prediction coin --loss zero_one --by region")
+    entries = found["certificates"]
+    assert [entry["segment"] for entry in entries[:4]] == [None, "(empty)", "<b>[red]", "NA"]
+    assert sum(entry["delta"] for entry in entries) == pytest.approx(found["delta"])
+    rows = frame.filter(region="NA")
+    errors = (rows["y"] != rows["label"]).sum()
+    assert entries[3]["upper"] == pytest.approx(beta.isf(0.05 / 12, errors + 1, len(rows) - errors))
+    assert (found["prediction"], found["upper"]) == ("coin", max(e["upper"] for e in entries))
+
+
+def test_against_and_groups(frame):
+    flags = "--truth y --prediction label --against coin --loss zero_one --group patient --seed 3"
+    found = certify(f"{flags} --max-risk 0")
+    expected = compare_predictions(
+        *frame["y", "label", "coin"],
+        loss="zero_one",
+        groups=frame["patient"].cast(str),
+        random_state=3,
+    )
+    assert (found["upper"], found["n"], found["unit"]) == (expected.upper, 150, "group")
+    assert "certified to be better" in run(f"certify t.csv {flags}").output
+    run(f"certify t.csv {flags} --max-risk -0.9", 3)
+
+
+def test_the_page_is_a_record_that_repeats_itself():
+    flags = "--truth price --prediction guess --loss squared --y-range 0 10 --by region"
+    assert "<b>[red]" in run(f"certify t.csv {flags} --max-risk 0.01 --out filed", 3).output
+    page, first = (
+        Path("filed/certificate.html").read_text(),
+        Path("filed/certificate.json").read_text(),
+    )
+    assert hashlib.sha256(Path("t.csv").read_bytes()).hexdigest() in page
+    for words in ("&lt;b&gt;[red]", "Not passed", "independent draws", "ermlab 0.", "constant"):
+        assert words in page
+    assert "<b>" not in page
+    run(html.unescape(re.search("<pre>ermlab (.*)</pre>", page)[1]), 3)
+    assert Path("filed/certificate.json").read_text() == first
+
+
+def test_a_missing_truth_is_counted_and_a_missing_prediction_refused():
+    Path("gaps.csv").write_text("a,b\n1,1\n,0\n0,1\n")
+    found = certify("--truth a --prediction b --loss zero_one", table="gaps.csv")
+    assert (found["n"], found["notes"]) == (
+        2,
+        ["Left out: 1 row in which 'a' is empty, NA or the like."],
+    )
+    assert (
+        "first in row 3"
+        in run("certify gaps.csv --truth b --prediction a --loss zero_one", 2).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("y --prediction p --loss zero_one", "not probabilities.*--threshold 0.5"),
+        ("y --prediction p --loss AUC", "AUC is not supported"),
+        ("y --prediction p --loss f1", "--loss must be one of"),
+        ("y --prediction p --loss log", "Pass --cap C"),
+        ("y --prediction p --loss squared", "--y-range LOW HIGH"),
+        ("y --prediction p --loss tolerance", "needs --tolerance"),
+        ("y --prediction p --loss brier --threshold 0.5", "--threshold goes with --loss zero_one"),
+        ("y --prediction y --loss zero_one", "different columns"),
+        ("y --prediction price --loss brier", r"probabilities in \[0, 1\]; row 2"),
+        ("y --prediction label --loss zero_one --by p", "at most 200 segments"),
+        ("y --prediction label --loss zero_one --group region", "must have a value in every row"),
+        ("y --prediction label --loss zero_one --max-risk nan", "--max-risk must be"),
+        ("word --prediction p --loss brier", "Pass --positive"),
+        ("word --prediction p --loss brier --positive eggs", "one of the classes 'ham', 'spam'"),
+        ("word --prediction label --loss zero_one", "spell the classes the same way"),
+        ("price --prediction guess --loss squared --y-range 0 5", "Labels must lie in"),
+    ],
+)
+def test_refusals(flags, message):
+    assert re.search(message, run(f"certify t.csv --truth {flags}", 2).stderr)
+
+
+@pytest.mark.parametrize(
+    ("expected", "limit"), [(0, 0.01), (0.05, 0.08), (0.3, 0.31), (0.001, 0.9)]
+)
+def test_the_planned_rows_pass_and_one_fewer_does_not(expected, limit):
+    plan = json.loads(run(f"plan --expected {expected} --max-risk {limit} --json").stdout)
+    for n, k in ((plan["n"], plan["errors"]), (plan["n_with_power"], plan["errors_with_power"])):
+        upper = [bounds.mean_upper(np.arange(m) < k, method="binomial") for m in (n, n - 1)]
+        assert upper[0] <= limit < upper[1]
+    assert 0 <= plan["errors"] - expected * plan["n"] < 1
+    assert 0.9 <= binom.cdf(k, n, expected) < 0.93 or expected < 0.01
+
+
+def test_a_plan_for_a_mean_is_borne_out(rng):
+    flags = "--expected 2 --max-risk 3 --loss squared --y-range 0 10"
+    plan = json.loads(run(f"plan {flags} --std 3.96 --json").stdout)
+    for key, least in (("n", 0.5), ("n_with_power", 0.9)):
+        sizes = plan[key], plan[key] // 2
+        passes = [
+            np.mean(
+                [
+                    bounds.mean_upper(z, random_state=rng) <= 0.03
+                    for z in rng.beta(0.23, 11.27, (150, n))
+                ]
+            )
+            for n in sizes
+        ]
+        assert passes[1] < least <= passes[0]
+    assert json.loads(run(f"plan {flags} --json").stdout)["n"] > 3 * plan["n"]
+    assert "--std usually lowers it" in run(f"plan {flags}").output
+
+
+def test_plans_in_words_and_impossible_ones():
+    assert run("plan --expected 0 --max-risk 0.01").output.startswith(
+        "299 rows certify that the error"
+    )
+    assert "below the true one" in run("plan --expected 0.1 --max-risk 0.1", 2).stderr
+    assert "Write 5% as 0.05" in run("plan --expected 3 --max-risk 5", 2).stderr
+    assert "more than 1e+12 rows" in run("plan --expected 0.1 --max-risk 0.1000000001", 2).stderr
