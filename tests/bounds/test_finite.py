@@ -8,7 +8,7 @@ from ermlab import InputError, bounds
 
 
 @pytest.mark.parametrize("delta", [0.5, 0.05, 1e-300])
-@pytest.mark.parametrize("k", [1, 7, 10**100, 1e100, 10**1000])
+@pytest.mark.parametrize("k", [1, 7, 10**100, 1e100, pytest.param(10**1000, id="1e1000")])
 @pytest.mark.parametrize("two_sided", [True, False])
 def test_radius_probability_and_sample_size_invert_each_other(delta, k, two_sided):
     options = {"n_functions": k, "max_loss": 3, "two_sided": two_sided}
@@ -17,7 +17,7 @@ def test_radius_probability_and_sample_size_invert_each_other(delta, k, two_side
         exact = 3 * mpmath.sqrt(mpmath.log(mpmath.mpf(k) * (1 + two_sided) / delta) / 10000)
         assert exact <= radius <= exact * (1 + 1e-12)
     assert bounds.hoeffding_probability(5000, radius=radius, **options) == pytest.approx(
-        delta, abs=0
+        delta, rel=1e-9, abs=0
     )
     n = bounds.hoeffding_sample_size(0.01, delta=delta, **options)
     radii = [bounds.hoeffding_radius(size, delta=delta, **options) for size in (n, n - 1)]

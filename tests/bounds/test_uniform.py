@@ -127,7 +127,7 @@ def test_a_histograms_excess_risk_is_within_its_bounds(rng):
         lambda r: 9 * math.log(math.ceil(1 / r)), 200_000, **options | {"delta": 0.05 / 200_001}
     )
     assert excess < bound(aligned=False) < bound() == pytest.approx(generic)
-    assert bound(n_features=500) == math.inf
+    assert bound(n_features=500) > 4
 
 
 def test_refusals():

@@ -61,7 +61,7 @@ def draw(n, seed=0, n_classes=None):
         (IvanovRegressor(max_norm=[10, 20], gamma=[5, 1e-6]), "best", None, True),
         (IvanovRegressor(), "rademacher", None, False),
         (HistogramRegressor(), "occam", None, True),
-        (HistogramRegressor(smoothness=1, empty=99, offset=0.1), "best", None, True),
+        (HistogramRegressor(smoothness=1, empty=99, offset=0.1), "best", None, False),
         (TikhonovClassifier(), "best", 2, True),
         (TikhonovClassifier(gamma=[5, 0]), "best", 3, True),
         (TikhonovClassifier(gamma=[5, 0], loss="hinge", regularization=0.1), "stability", 2, False),
@@ -97,11 +97,11 @@ def test_fixed_settings_give_the_textbook_bounds():
     X, y = draw(400)
     X, Y = X[:, :1], (y - 20) / 10
     options = {"domain": (0, 1), "y_range": (10, 30), "delta": 0.1}
-    estimator = TikhonovRegressor(regularization=0.5, gamma=4)
+    estimator = TikhonovRegressor(regularization=2, gamma=4)
     model, found = certify_training(estimator, X, y, method="stability", **options)
-    exact = KernelRidge(alpha=200, kernel="rbf", gamma=4).fit(X, Y)
+    exact = KernelRidge(alpha=800, kernel="rbf", gamma=4).fit(X, Y)
     assert_allclose(model.predict(X / 2), 20 + 10 * exact.predict(X / 2), atol=1e-6)
-    beta, root = 4 * 2 * (1 + math.sqrt(2)) / 400, math.sqrt(math.log(10) / 800)
+    beta, root = 4 * 2 * (1 + math.sqrt(0.5)) / 1600, math.sqrt(math.log(10) / 800)
     radius = 2 * beta + (1600 * beta + 4) * root
     assert found.upper - found.empirical == pytest.approx(100 * radius, rel=1e-4)
 
@@ -245,3 +245,35 @@ def test_refusals(estimator, options, message):
 def test_margin_bounds_refuse_three_classes():
     with pytest.raises(InputError, match="for 2 classes, and y has 3"):
         certify_training(TikhonovClassifier(), *draw(40, n_classes=3), method="covering", **CLASSES)
+
+
+def test_predictions_that_floats_cannot_hold_are_paid_for(rng):
+    X, y = rng.random((3000, 1)), 1e16 + 2 * (rng.random(3000) < 0.7)
+    options = {"domain": (0, 1), "y_range": (1e16, 1e16 + 2)}
+    assert certify_training(TikhonovRegressor(gamma=1), X, y, **options)[1].vacuous
+
+
+def test_centres_are_not_rows_that_were_simulated_from_a_small_seed():
+    X = np.random.default_rng(0).random((100, 3))
+    options = {"domain": (0, 1), "y_range": (0, 1), "method": "pac_bayes"}
+    model, _ = certify_training(IvanovRegressor(gamma=30), X, X[:, 0], **options)
+    assert not np.isin(model.to_tikhonov().expansion_.centres, X).any()
+
+
+@pytest.mark.parametrize("estimator", [HistogramClassifier(), TikhonovClassifier(gamma=[5, 0])])
+def test_declared_classes_are_paid_for(estimator):
+    X, y = draw(200, n_classes=2)
+    _, seen = certify_training(estimator, X, y, **CLASSES)
+    _, declared = certify_training(estimator, X, y, classes=list("abcdefgh"), **CLASSES)
+    assert seen.upper < declared.upper
+    assert "those of the training rows" in str(seen)
+    assert "those of the training rows" not in str(declared)
+    with pytest.raises(InputError, match="got 'b'"):
+        certify_training(estimator, X, y, classes=["a", "c"], **CLASSES)
+
+
+def test_a_kernel_that_vanishes_on_the_domain_is_refused():
+    with pytest.raises(InputError, match="Rescale the features"):
+        certify_training(
+            TikhonovRegressor(kernel="linear"), [[0]], [0], domain=(0, 1e-160), y_range=(0, 1)
+        )

@@ -39,12 +39,8 @@ def test_a_histogram_that_does_not_pay_for_its_cells_is_caught(monkeypatch):
     assert misses > most_misses(12, FITTED_DELTA)
 
 
-def test_a_posterior_that_does_not_pay_its_divergence_is_caught(monkeypatch):
-    real = bounds.pac_bayes_betting_upper
-    monkeypatch.setattr(
-        bounds,
-        "pac_bayes_betting_upper",
-        lambda *a, divergence, delta: real(*a, divergence=0, delta=delta),
-    )
-    misses, _ = validity.fitted_misses("pure noise, n = 100", "pac_bayes", 12, gamma=30)
+def test_a_ball_that_does_not_pay_for_its_size_is_caught(monkeypatch):
+    real = bounds.rademacher_radius
+    monkeypatch.setattr(bounds, "rademacher_radius", lambda n, **k: real(n, **k | {"norm": 0}))
+    misses, _ = validity.fitted_misses("pure noise, n = 100", "rademacher", 12, gamma=30)
     assert misses > most_misses(12, FITTED_DELTA)

@@ -246,3 +246,56 @@ def test_bad_input_is_named_and_leaves_earlier_output_whole(arguments, message):
     assert result.exit_code == 2
     assert re.search(message, result.stderr)
     assert [path.read_text() for path in Path("out").iterdir()] == ["earlier"]
+
+
+def test_groups_are_split_and_certified_whole():
+    frame = pl.read_csv("data.csv")[::10].with_row_index("patient")
+    pl.concat([frame] * 3 + [frame[:9]] * 5).write_csv("visits.csv")
+    found = report("visits.csv --target y --group Patient --seed 1")
+    data, good = found["data"], found["models"]["good"]
+    assert (data["test_groups"], data["repeated_inputs"]) == (20, 0)
+    assert data["left_out"] == {"patient": "it names the groups"}
+    assert good["lower"] < good["clipped_test_loss"] < good["upper"]
+    assert "held-out groups are independent" in page()
+    frame[:30].write_csv("again.csv")
+    for flags, message in {
+        "--group patient --test again.csv": "both trained on and held out; 30 are",
+        "--group colour": "Too few groups",
+        "--group y": "different columns",
+        "--group patient --domain -1 1": "need independent training rows",
+    }.items():
+        assert message in run(f"visits.csv --target y {flags} --out out").stderr
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["data.csv --y-range -10 11 --domain -1 1", "two.parquet --range x=-1:1 --range OTHER=0:1"],
+)
+def test_declared_ranges_add_training_only_bounds(flags):
+    found = report(f"{flags} --target y --seed 1")
+    assert found["delta_per_side"] == 0.05 / 20
+    assert list(found["data"]["ranges"]) == ["x", "other"]
+    assert len(found["training_only"]) == 2
+    for name, bound in found["training_only"].items():
+        score = found["models"][name]
+        assert (bound["delta"], bound["n"]) == (0.0025, 800)
+        assert bound["empirical"] == pytest.approx(score["train_loss"])
+        assert score["test_loss"] < bound["upper"] < found["models"]["constant"]["test_loss"]
+    assert "With no held-out rows" in page()
+    assert flags.split()[-1] in found["command"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--domain -1 1", "Pass --y-range"),
+        ("--y-range -10 11 --domain 0 1", "'x' must lie in its declared range [0.0, 1.0]; row 2"),
+        ("--y-range -10 11 --range colour=0:1", "got 'colour'"),
+        ("--y-range -10 11 --range x=1:-1", "high end of 'x'"),
+        ("--range x=0-1", "like age=0:120"),
+    ],
+)
+def test_ranges_that_cannot_be_used(flags, message):
+    result = run(f"data.csv --target y {flags} --out out")
+    assert result.exit_code == 2
+    assert message in result.stderr

@@ -196,7 +196,7 @@ def test_a_plan_for_a_mean_is_borne_out(rng):
     flags = "--expected 2 --max-risk 3 --loss squared --y-range 0 10"
     plan = json.loads(run(f"plan {flags} --std 3.96 --json").stdout)
     for key, least in (("n", 0.5), ("n_with_power", 0.9)):
-        sizes = plan[key], plan[key] // 2
+        sizes = plan[key], plan[key] // 3
         passes = [
             np.mean(
                 [

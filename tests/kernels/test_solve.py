@@ -30,7 +30,7 @@ def test_a_rough_kernel_is_solved_in_full_if_that_fits(draw):
     assert (model.fit(*draw(1200)).solver_, model.rank_) == ("full", 1200)
     model.set_params(max_memory=0.02).fit(*draw(1200))
     assert (model.solver_, model.rank_) == ("low_rank", 472)
-    with pytest.warns(UserWarning, match="rank 472 does not interpolate 1,200 rows"):
+    with pytest.warns(RuntimeWarning, match="its 1,200 rows, but rank 472 is too low"):
         model.set_params(regularization=0).fit(*draw(1200))
 
 

@@ -74,6 +74,8 @@ def histogram_length(n_cells: int, n_occupied: int, *, levels: int) -> float:
     cells, j = whole(n_cells, "n_cells"), whole(n_occupied, "n_occupied", 0)
     if j > cells:
         raise InputError(f"n_occupied must be at most n_cells, {cells}; got {j}.")
+    if j > 1e300:
+        return math.inf
     fewer = min(j, cells - j)
     if cells < 2**30:
         choices = -math.log(cells + 1) - betaln(fewer + 1, cells - fewer + 1) + 2.0**-44 * cells

@@ -99,7 +99,8 @@ def tikhonov_stability(
     Generalization.
     """
     reach = positive(lipschitz, "lipschitz") * check_number(kappa, "kappa", 0)
-    return reach * reach / (2 * positive(regularization, "regularization")) / rows(n) * ROUND_UP
+    reach /= math.sqrt(positive(regularization, "regularization"))
+    return math.nextafter(reach * reach / (2 * rows(n)) * ROUND_UP, math.inf)
 
 
 def stability_radius(n: int, *, beta: float, delta: float, max_loss: float) -> float:

@@ -105,7 +105,7 @@ def class_positions(y_true: ArrayLike, n_classes: int, classes: Any) -> tuple[In
     if unknown := [label for label in labels if label not in position]:
         raise InputError(
             f"Every true label must be one of the classes {list(position)}; got {unknown[0]!r}. "
-            "Give that class a column of probabilities too."
+            "List that class too, with a column of its own if there are probabilities."
         )
     note = f"The predictions are for the classes {list(position)}, in this order."
     return np.array([position[label] for label in labels])[inverse], note

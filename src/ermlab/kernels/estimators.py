@@ -93,7 +93,7 @@ class Ivanov(KernelMachine):
         kind = TikhonovClassifier if hasattr(self, "classes_") else TikhonovRegressor
         twin = _convert(self, kind)
         twin.regularization = self.regularization_
-        del twin.max_norm_
+        vars(twin).pop("max_norm_", None)
         return twin
 
 
@@ -169,7 +169,8 @@ def sign_columns(codes: Array, classes: Array) -> Floats:
         raise InputError(
             f"A classifier needs at least 2 classes; y holds 1 class, {classes.tolist()[0]!r}."
         )
-    return np.where(codes[:, None] == np.arange(len(classes) == 2, len(classes)), 1.0, -1.0)
+    columns = [1] if len(classes) == 2 else np.arange(len(classes))
+    return np.where(codes[:, None] == columns, 1.0, -1.0)
 
 
 def _nearest_probabilities(values: Floats) -> Floats:
@@ -237,7 +238,7 @@ class IvanovRegressor(KernelRegressor, Ivanov):
 
     `max_norm` is a number, a sequence to choose from, or "auto". The other parameters and the
     attributes are those of `TikhonovRegressor`, and `max_norm_` is the bound that was chosen.
-    `regularization_` is the constraint's multiplier: the λ that gives Tikhonov this solution.
+    `regularization_` is a λ at which Tikhonov's solution is this one.
     """
 
 

@@ -116,8 +116,9 @@ class Features:
     def _head(self) -> int | None:
         """Return how many columns of each block need L, or None if it is no saving.
 
-        Applying L to the sums, and not to each row, halves the work and squares the condition
-        number. It is safe for a trailing block of L that is well conditioned.
+        L = [[L₁, 0], [B, I]] · diag(I, L₂), and the second factor can wait for the end.
+        Applying it to the sums, and not to each row, halves the work and squares the condition
+        number. So the head is as long as it takes to leave L₂ well conditioned.
         """
         if self.rank < 2:
             return None

@@ -1,13 +1,11 @@
 """Kernel machines with absolute, hinge or logistic loss."""
 
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import norm
 from scipy.optimize import brentq
-from sklearn.exceptions import ConvergenceWarning
 
 from ermlab.core.arrays import Floats, Ints
 from ermlab.kernels.features import Features
@@ -19,6 +17,8 @@ _GRID = 10.0 ** np.arange(0, -12.1, -0.5)  # In units of the mean of k(x, x).
 _PATIENCE = 3
 _NEGLIGIBLE = 1e-9  # Of the loss of the zero function.
 _ON_SPHERE = 1e-8
+_LEAST_PENALTY = 1e-14
+_TINY = 1e-100  # Squares of this and of its inverse are still floats.
 
 
 class Fit(NamedTuple):
@@ -28,6 +28,11 @@ class Fit(NamedTuple):
     coordinates: Floats
     intercept: Floats
     converged: bool
+
+    def at_norm(self, bound: float) -> "Fit":
+        """Return the function scaled to just inside the sphere."""
+        coordinates = self.coordinates / self.norm * (INSIDE * bound)
+        return self._replace(norm=INSIDE * bound, coordinates=coordinates)
 
 
 class Target:
@@ -52,37 +57,31 @@ class Target:
 
     def tikhonov(self, penalty: float) -> Fit:
         for column in self.columns:
-            column.solve(penalty)
+            column.solve(min(max(penalty, _TINY), 1e250))
         return self.snapshot(penalty)
 
     def ivanov(self, bound: float) -> Fit:
-        """Search for the penalty whose solution has this norm.
-
-        A solution inside the ball is within λ·bound² of the least loss there, which tells when to
-        stop looking for a constraint that does not bind.
-        """
-        pulled = math.sqrt(self.features.trace * len(self.columns)) / 2
-        start = min(pulled / bound, max(self._zero_loss / bound / bound, self.features.trace))
-        fit = above = self.tikhonov(start or 1.0)
-        negligible = _NEGLIGIBLE * self._zero_loss
-        while fit.norm < bound:
-            if fit.loss <= negligible or fit.penalty * bound * bound <= negligible:
+        """Search for the penalty whose solution has this norm."""
+        aim, trace = max(bound, _TINY), self.features.trace
+        # No loss here has a slope above 1, so at this penalty the norm is within the bound.
+        start = max(math.sqrt(trace * len(self.columns)) / 2 / aim, trace / 100) or 1.0
+        fit = inside = self.tikhonov(start)
+        while fit.norm < aim:
+            inside, fit = fit, self.tikhonov(fit.penalty / 8)
+            if fit.norm < aim and self._is_slack(fit, inside, aim):
                 return self._beyond_reach(fit, bound)
-            if fit.penalty < 1e-14 * self.features.trace or not self.features.rank:
-                return fit
-            above, fit = fit, self.tikhonov(fit.penalty / 8)
 
-        known = {math.log(end.penalty): end for end in (fit, above)}
+        known = {math.log(end.penalty): end for end in (fit, inside)}
 
         def excess(log_penalty: float) -> float:
-            nonlocal fit
-            fit = known.get(log_penalty) or self.tikhonov(math.exp(log_penalty))
-            return 0 if abs(fit.norm / bound - 1) < _ON_SPHERE else fit.norm / bound - 1
+            if log_penalty not in known:
+                known[log_penalty] = self.tikhonov(math.exp(log_penalty))
+            ratio = known[log_penalty].norm / aim
+            return 0 if abs(ratio - 1) < _ON_SPHERE else ratio - 1
 
-        if above.norm < bound:
-            brentq(excess, *known, xtol=_ON_SPHERE, disp=False)
-        factor = INSIDE * bound / fit.norm
-        return fit._replace(norm=fit.norm * factor, coordinates=fit.coordinates * factor)
+        if inside.norm < aim:
+            fit = known[brentq(excess, *known, xtol=_ON_SPHERE, disp=False)]
+        return fit.at_norm(bound)
 
     def leave_one_out(self, penalty: float, positions: Ints) -> float:
         """Fit the loss with its kink rounded, and return about its leave-one-out loss."""
@@ -104,13 +103,24 @@ class Target:
                 break
         return float(np.average(losses, weights=problem.weights[positions]))
 
+    def _is_slack(self, fit: Fit, before: Fit, bound: float) -> bool:
+        """Return whether lower penalties gain nothing.
+
+        A solution inside the ball is within λ·bound² of the least loss there. In a tiny ball that
+        is always little, so the norm must also have stopped growing like 1/λ.
+        """
+        if fit.penalty < _LEAST_PENALTY * self.features.trace or not self.features.rank:
+            return True
+        gain = min(fit.loss, fit.penalty * bound * bound)
+        return gain <= _NEGLIGIBLE * self._zero_loss and fit.norm <= 2 * before.norm
+
     def _beyond_reach(self, fit: Fit, bound: float) -> Fit:
         """Logistic loss on classes that are separated falls all the way to the sphere."""
-        if self.features.problem.loss != "logistic" or fit.loss > _NEGLIGIBLE * self._zero_loss:
-            return fit
-        factor = INSIDE * bound / fit.norm
-        scaled = fit.coordinates * factor, fit.intercept * factor
-        return Fit(fit.penalty, fit.norm * factor, fit.loss, *scaled, fit.converged)
+        separated = all((column.y * column.scores > 0).all() for column in self.columns)
+        if self.features.problem.loss == "logistic" and separated and fit.norm:
+            stretched = fit.at_norm(min(bound, 1 / _TINY))
+            return stretched._replace(intercept=fit.intercept * stretched.norm / fit.norm)
+        return fit if fit.norm <= bound else fit.at_norm(bound)
 
 
 def solve_iteratively(features: Features, goal: Goal, positions: Ints, report: Report) -> Solution:
@@ -125,13 +135,6 @@ def solve_iteratively(features: Features, goal: Goal, positions: Ints, report: R
             fit, path = _compare(features, Y, goal.kind, values, positions, report)
         fits.append(fit)
         paths.append(path)
-    if not all(fit.converged for fit in fits):
-        warnings.warn(
-            f"The solver for {problem.loss} loss did not converge, so the fit may not be the "
-            "minimizer. Raise regularization, lower max_norm, or rescale the features.",
-            ConvergenceWarning,
-            stacklevel=5,
-        )
 
     table = np.full((4, max(map(len, paths)), len(paths)), np.nan)
     for j, path in enumerate(paths):
@@ -146,21 +149,26 @@ def solve_iteratively(features: Features, goal: Goal, positions: Ints, report: R
         norm=np.array([fit.norm for fit in fits]),
         path=full_path,
         loo_residuals=None,
+        converged=all(fit.converged for fit in fits),
         error=features.error(positions),
     )
 
 
 def _search(features: Features, Y: Floats, positions: Ints, report: Report) -> tuple[Fit, Floats]:
     """Lower the penalty until the leave-one-out loss has stopped falling."""
-    scout, rows, since_best, least = Target(features, Y), [], 0, math.inf
+    scout, rows = Target(features, Y), []
+    best_penalty, least, since_best = 1.0, math.inf, 0
     for penalty in _GRID * (features.trace or 1):
         loo = scout.leave_one_out(penalty, positions)
         report(f"Tried a penalty: leave-one-out loss {loo:.4g} in scaled units")
-        rows.append((*scout.snapshot(penalty)[:3], loo))
-        since_best, least = 0 if loo < least else since_best + 1, min(least, loo)
+        rounded = scout.snapshot(penalty)
+        rows.append((penalty, rounded.norm, rounded.loss, loo))
+        since_best += 1
+        if loo < least:
+            best_penalty, least, since_best = penalty, loo, 0
         if since_best >= _PATIENCE and (loo > 1.05 * least or since_best >= 3 * _PATIENCE):
             break
-    return scout.tikhonov(rows[-1 - since_best][0]), np.array(rows)
+    return scout.tikhonov(best_penalty), np.array(rows)
 
 
 def _compare(
@@ -171,7 +179,7 @@ def _compare(
     fits, rows = {}, np.full((len(values), 4), np.nan)
     for i in np.argsort(values if kind == "max_norm" else -values):
         fit = fits[i] = (exact.ivanov if kind == "max_norm" else exact.tikhonov)(float(values[i]))
-        rows[i, :3] = fit[:3]
+        rows[i, :3] = fit.penalty, fit.norm, fit.loss
         if len(values) > 1:
             rows[i, 3] = scout.leave_one_out(fit.penalty, positions)
         report(f"Solved candidate {len(fits)} of {len(values)}")

@@ -15,6 +15,7 @@ from ermlab.kernels.problem import Goal, Problem, RegularizationPath, Solution, 
 from ermlab.kernels.spectrum import Spectrum, left_out
 
 _ROUNDING = 16  # Eigenvalues below this many rounding errors of the trace count as 0.
+_LEAST_PENALTY = 1e-12  # Of the trace.
 _WORST_CONDITION = 1e-3  # In units of 1/precision, for Cholesky's method.
 _NOTABLY_NEGATIVE, _CLEARLY_NEGATIVE = 1e-6, 0.01
 
@@ -34,11 +35,11 @@ def solve_in_full(problem: Problem, kernel: Kernel, goal: Goal) -> Solution:
     K -= (means - (means * problem.weights).sum())[:, None]
     K *= roots
     K *= roots[:, None]
-    values, U, noise = _eigenpairs(K.T, trace, kernel.precision)
+    values, U, floor = _eigenpairs(K.T, trace)
     if problem.fit_intercept:  # Rounding mixes the constant into the weakest eigenvectors.
         U -= np.outer(times(U.T, roots), roots).T
     projections = times(U.T, roots[:, None] * (problem.Y - problem.offset))
-    spectrum = Spectrum(problem, values, projections, noise)
+    spectrum = Spectrum(problem, values, projections, floor)
 
     everything = np.arange(len(problem))
     parts = row_blocks(len(problem), len(values))
@@ -57,9 +58,9 @@ def solve_on_features(features: Features, goal: Goal, positions: Ints) -> Soluti
     means = moments.sums * problem.fit_intercept
     gram = moments.gram
     gram -= np.outer(means, means)
-    values, V, noise = _eigenpairs(gram, features.trace, Kernel.precision)
+    values, V, floor = _eigenpairs(gram, features.trace)
     basis = V / np.sqrt(values)
-    spectrum = Spectrum(problem, values, times(basis.T, moments.cross), noise)
+    spectrum = Spectrum(problem, values, times(basis.T, moments.cross), floor)
 
     blocks = [
         (some, np.sqrt(problem.weights[some, None]) * times(block - means, basis))
@@ -76,8 +77,8 @@ def solve_on_features(features: Features, goal: Goal, positions: Ints) -> Soluti
     )
 
 
-def _eigenpairs(lower: Floats, trace: float, precision: float) -> tuple[Floats, Floats, float]:
-    """Return the eigenpairs that stand out from rounding error, and the size of that."""
+def _eigenpairs(lower: Floats, trace: float) -> tuple[Floats, Floats, float]:
+    """Return the eigenpairs that stand out from rounding error, and the least useful penalty."""
     values, vectors = eigh(lower, overwrite_a=True, check_finite=False, driver="evd")
     least = values.min(initial=0)
     if least < -_CLEARLY_NEGATIVE * trace:
@@ -89,9 +90,9 @@ def _eigenpairs(lower: Floats, trace: float, precision: float) -> tuple[Floats, 
             LinAlgWarning,
             stacklevel=2,
         )
-    noise = max(_ROUNDING * precision * trace, -2 * least, 1e-280)
+    noise = max(_ROUNDING * Kernel.precision * trace, -2 * least, 1e-280)
     first = np.searchsorted(values, noise, side="right")
-    return values[first:], vectors[:, first:], noise
+    return values[first:], vectors[:, first:], max(2 * noise, _LEAST_PENALTY * trace)
 
 
 def _choose(

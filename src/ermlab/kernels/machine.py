@@ -2,12 +2,13 @@
 
 import sys
 import time
+import warnings
 from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.checks import (
@@ -20,12 +21,12 @@ from ermlab.core.checks import (
 )
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import X_RULES, Estimator
-from ermlab.core.sample import repeat_unit
 from ermlab.kernels import options
+from ermlab.kernels.doubts import doubts
 from ermlab.kernels.expansion import Expansion
 from ermlab.kernels.functions import Scaled
-from ermlab.kernels.losses import loss_values
-from ermlab.kernels.problem import Goal, Problem, RegularizationPath, Report, Solution
+from ermlab.kernels.posing import Posed
+from ermlab.kernels.problem import Goal, Report
 from ermlab.kernels.scales import learn_scales
 from ermlab.kernels.solve import Budget, Solver
 
@@ -50,24 +51,27 @@ class KernelMachine(Estimator):
         """Choose whatever is "auto" or a sequence, and solve."""
         with self._all_or_nothing():
             goal, rank, budget = self.check_arguments()
-            problem, units, is_flat = self._problem(X, y, sample_weight)
+            posed, is_flat = self._pose(X, y, sample_weight)
+            problem, units = posed.problem, posed.units
             budget.check(rank, len(problem))
 
             rng, report = np.random.default_rng(draw_seed(self.random_state)), self._reporter()
-            kernels = options.check_kernel(
-                self.kernel, self.gamma, self.degree, self.coef0, problem.X
-            )
+            arguments = self.kernel, self.gamma, self.degree, self.coef0
+            kernels = options.check_kernel(*arguments, problem.X)
             kernel = kernels[0]
             if options.has_gamma(kernel) and is_auto(self.gamma):
                 kernel = learn_scales(cast(list[Scaled], kernels), problem, rng, report)
             solver = Solver(problem, kernel, goal.in_units(problem, units), budget, rng, report)
             solution, self.solver_ = solver.solve(rank)
+            for doubt in doubts(posed, kernel, goal, solution, self.solver_):
+                warnings.warn(doubt, stacklevel=2)
 
             centres = kernel.centres(problem.X, solution.centres)
-            function = solution.coefficients * units, solution.intercept * units
+            function = solution.coefficients * units, solution.intercept * units + posed.origin
             self.expansion_ = Expansion(kernel, centres, *function)
             self.rank_ = len(problem if self.solver_ == "full" else centres)
-            self._store(problem, goal, solution, units, is_flat)
+            for name, value in posed.results(goal, solution, flat=is_flat).items():
+                setattr(self, name, value)
             report(f"Done, at rank {self.rank_:,}")
         return self
 
@@ -82,87 +86,38 @@ class KernelMachine(Estimator):
 
     @property
     def kernel_(self) -> Any:
+        check_is_fitted(self)
         return getattr(self.expansion_.kernel, "name", self.kernel)
 
     @property
     def gamma_(self) -> Floats | None:
+        check_is_fitted(self)
         kernel = self.expansion_.kernel
         if not (isinstance(kernel, Scaled) and options.has_gamma(kernel)):
             return None
         with np.errstate(over="ignore"):
             return kernel.scale ** options.gamma_power(kernel.name)
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any) -> tuple[Problem, Floats, bool]:
-        """Return the problem, the unit of each column of its labels, and whether y is flat."""
-        joint = self.__sklearn_tags__().estimator_type == "classifier"
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> tuple[Posed, bool]:
+        """Return the problem, and whether its results need no axis for targets."""
+        tags = self.__sklearn_tags__()
+        joint = tags.estimator_type == "classifier"
         X, y = validate_data(self, X, y, multi_output=not joint, **X_RULES)
         require_finite(X, "X")
-        Y = self._columns(y)
-        given = check_weights(sample_weight, len(X))
-        weights = np.ones(len(X)) if given is None else given / given.max()
-        index = np.flatnonzero(weights > 1e-100)
-        shares: Floats = np.ones(len(index))
-        if given is not None and (unit := repeat_unit(given)) is not None:
-            shares = unit / given[index]
-        units: Floats = np.ones(Y.shape[1])
-        if not joint:
-            units = np.ldexp(units, np.frexp(np.abs(Y[index]).max(axis=0))[1].clip(-1000, 1023))
-        problem = Problem(
-            X=X,
-            index=index,
-            Y=Y[index] / units,
-            weights=weights[index] / weights[index].sum(),
-            shares=shares,
+        posed = Posed.of(
+            X,
+            self._columns(y),
+            check_weights(sample_weight, len(X)),
+            merge=not tags.input_tags.pairwise,
             loss=self.loss,
             fit_intercept=bool(self.fit_intercept),
             joint=joint,
         )
-        return problem, units, joint or y.ndim == 1
+        return posed, joint or y.ndim == 1
 
     def _columns(self, y: Array) -> Floats:
         """Return the labels as columns of numbers."""
         raise NotImplementedError
-
-    def _store(
-        self, problem: Problem, goal: Goal, solution: Solution, units: Floats, is_flat: bool
-    ) -> None:
-        """Set the attributes that describe the fit, in the caller's units."""
-        path, unit = solution.path, units[: problem.n_targets]
-        zero_loss = loss_values(problem.loss, problem.Y, problem.offset)
-        zero_loss = problem.pool(np.einsum("i,ik->k", problem.weights, zero_loss))
-        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            penalty_unit, loss_unit = (
-                (1.0, unit**2) if problem.loss == "squared" else (1 / unit, unit)
-            )
-            columns = (
-                path.regularization * penalty_unit,
-                path.rkhs_norm * unit,
-                path.train_loss * loss_unit,
-                path.loo_loss * loss_unit,
-            )
-            results = {
-                "regularization_": solution.regularization * penalty_unit,
-                "rkhs_norm_": solution.norm * unit,
-                "norm_bound_": np.nan_to_num(
-                    np.sqrt(zero_loss / solution.regularization), posinf=np.inf
-                )
-                * unit,
-            }
-        if goal.values is not None:
-            results[f"{goal.kind}_"] = goal.values[solution.chosen, 0]
-        elif goal.kind == "max_norm":
-            results["max_norm_"] = results["rkhs_norm_"]
-        for name, values in results.items():
-            setattr(self, name, float(values[0]) if is_flat else values)
-        self.path_ = RegularizationPath(
-            *(column[:, 0] if is_flat else column for column in columns)
-        )
-        self.approximation_error_ = solution.error
-        self.loo_residuals_ = None
-        if solution.loo_residuals is not None:
-            residuals = np.full((len(problem.X), len(units)), np.nan)
-            residuals[problem.index] = solution.loo_residuals * units
-            self.loo_residuals_ = residuals[:, 0] if is_flat and len(units) == 1 else residuals
 
     def _scores(self, X: ArrayLike) -> Floats:
         inputs = self._inputs(X)

@@ -57,14 +57,16 @@ class Column:
         only the rows near the kink in their Hessians.
         """
         if self._name == "logistic":
-            self.converged = self.descend(Logistic(self.y), penalty, _TOLERANCE**2)
+            settled = self.descend(loss := Logistic(self.y), penalty, _TOLERANCE**2)
+            gap = self._gap_from_gradient(loss.pull(self.scores), penalty) - _ROUNDING
+            self.converged = settled and gap <= GOOD_ENOUGH * self._objective(penalty)
             return
         gap = 1.0
         for _ in range(MOST_ROUNDS):
             settled = self.descend(self._kink, penalty, 1e-4 * min(gap, 1) ** 1.5)
             pull = self._kink.pull(self.scores)
             slack = self.loss - (self._weights * pull * (self.y - self.scores)).sum()
-            unsettled = (self._gradient(pull, penalty)[0] ** 2).sum() / (4 * penalty)
+            unsettled = self._gap_from_gradient(pull, penalty)
             scale = max(self._objective(penalty), _ROUNDING)
             before, gap = gap, max(slack + unsettled - _ROUNDING, 0) / scale
             # A narrower parabola speeds the rounds up, and magnifies their rounding errors.
@@ -89,7 +91,9 @@ class Column:
             self.coordinates = self.coordinates + size * step
             self.intercept += size * shift
             self.scores = self.scores + size * change
-            if gain * min(size, 1) <= max(tolerance, 1e-17) * self._objective(penalty):
+            # A step of another size has met a change of curvature, so its gain says little.
+            gain /= self._objective(penalty) or 1
+            if (gain <= tolerance and abs(size - 1) < 0.01) or gain * size <= 1e-17:
                 return True
         return False
 
@@ -108,14 +112,12 @@ class Column:
         room = (1 - reach * loss.curvature(self.scores)).clip(_ROUNDING)
         return (self.scores - reach * loss.pull(self.scores) / room)[positions]
 
-    def stretch(self, factor: float) -> None:
-        """Multiply the whole function by a number."""
-        self.coordinates = self.coordinates * factor
-        self.intercept *= factor
-        self.scores = self.scores * factor
-
     def _objective(self, penalty: float) -> float:
         return self.loss + penalty * float((self.coordinates**2).sum())
+
+    def _gap_from_gradient(self, pull: Floats, penalty: float) -> float:
+        """Return ‖gradient‖² / 4λ, the most that a 2λ-strongly convex function can still fall."""
+        return float((self._gradient(pull, penalty)[0] ** 2).sum() / (4 * penalty))
 
     def _gradient(self, pull: Floats, penalty: float) -> tuple[Floats, float]:
         forces = self._weights * pull

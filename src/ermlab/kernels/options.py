@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import as_floats, check_choice, check_number, is_auto, per_feature
+from ermlab.core.checks import check_choice, check_number, is_auto, per_feature
 from ermlab.core.errors import InputError
 from ermlab.kernels.functions import (
     Function,
@@ -37,24 +37,21 @@ def check_goal(kind: Literal["regularization", "max_norm"], value: Any, loss: st
     """Return the candidates of `regularization` or `max_norm`, in one column."""
     if is_auto(value):
         return Goal(kind, None)
-    if value is None or isinstance(value, str | bool) or np.ndim(value) > 1 or not np.size(value):
+    items = np.asarray(value, object)
+    if value is None or isinstance(value, str) or items.ndim > 1 or not items.size:
         raise InputError(
             f'{kind} must be a number, a sequence of numbers to choose from, or "auto"; '
             f"got {value!r}."
         )
-    values = as_floats(value, kind).reshape(-1, 1)
-    if len(values) > _MOST_CANDIDATES:
+    if items.size > _MOST_CANDIDATES:
         raise InputError(
-            f"{kind} can list at most {_MOST_CANDIDATES:,} candidates; got {len(values):,}."
+            f"{kind} can list at most {_MOST_CANDIDATES:,} candidates; got {items.size:,}."
         )
-    if kind == "max_norm":
-        check_number(values.min(), kind, 0, ends="(]")
-    elif loss == "squared":
-        check_number(values.min(), kind, 0)
-    else:
-        advice = 'Only loss="squared" has an interpolant at 0.'
-        check_number(values.min(), f"With {loss} loss, {kind}", 0, ends="(]", advice=advice)
-    return Goal(kind, values)
+    ends, advice = "(]", ""
+    if kind == "regularization":
+        ends, advice = ("[]", "") if loss == "squared" else (ends, 'Only loss="squared" takes 0.')
+    values = [[check_number(item, kind, 0, ends=ends, advice=advice)] for item in items.ravel()]
+    return Goal(kind, np.array(values))
 
 
 def check_kernel(kernel: Any, gamma: Any, degree: Any, coef0: Any, X: Floats) -> list[Kernel]:
@@ -76,11 +73,11 @@ def check_kernel(kernel: Any, gamma: Any, degree: Any, coef0: Any, X: Floats) ->
 
     shift: Floats = np.zeros(X.shape[1])
     scale: Floats = np.ones(X.shape[1])
-    if name == "linear":
-        return [Polynomial(name, shift, scale)]
     if not is_auto(gamma):
         name = "gaussian" if name == "auto" else name
         scale = _check_gamma(gamma, X.shape[1]) ** (1 / gamma_power(name))
+    if name == "linear":
+        return [Polynomial(name, shift, np.ones_like(scale))]
     if name == "polynomial":
         if not (isinstance(degree, Integral) and 1 <= int(degree) <= _MOST_DEGREE):
             raise InputError(

@@ -21,7 +21,7 @@ class Problem:
     Attributes
     ----------
     Y : array of one row for each of `index`
-        Numbers of at most 1 in size, or ±1 for each class against the rest.
+        Numbers of about 1 in size, or ±1 for each class against the rest.
     weights : array
         Positive, with sum 1.
     shares : array
@@ -78,7 +78,7 @@ class Goal:
         power = -1 if self.kind == "max_norm" else int(problem.loss == "absolute")
         with np.errstate(over="ignore"):
             values = self.values * units[: problem.n_targets] ** power
-        return Goal(self.kind, np.where(self.values > 0, values.clip(1e-300, 1e300), 0))
+        return Goal(self.kind, np.where(self.values > 0, values.clip(5e-324, 1e300), 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +115,7 @@ class Solution:
     norm: Floats
     path: RegularizationPath
     loo_residuals: Floats | None
+    converged: bool = True
     error: float = 0.0  # The mean of k(x, x) − k̂(x, x), for the low-rank kernel k̂.
     freedom: float = 0.0  # Σ w / (w + λ) at the least λ chosen, for a low rank and squared loss.
 

@@ -8,6 +8,7 @@ best value for each target. This only picks a kernel: no result rests on that mo
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
@@ -20,7 +21,12 @@ from ermlab.kernels.functions import Scaled
 from ermlab.kernels.problem import Problem, Report
 
 MOST_ROWS = 1000
-_SPREAD = 2.0  # The prior's standard deviation of a log scale, around the mean of them all.
+_SPREADS = (
+    0.1,
+    0.5,
+    2.0,
+)  # A prior's standard deviation of a log scale, around the mean of them all.
+_ROWS_PER_SCALE, _LEAST_ROWS_TO_SPLIT = 15, 40
 _LOG_SCALE_ENDS = -9.0, 9.0
 _LOG_NOISE_ENDS = math.log(1e-9), math.log(1e4)
 _MOST_STEPS = 60
@@ -36,10 +42,11 @@ class Evidence:
     Y: Floats
     weights: Floats
     noise: float | None = None  # The variance s²η, if it is given.
+    spread: float = _SPREADS[-1]
 
     @classmethod
     def draw(cls, problem: Problem, rng: np.random.Generator) -> Self:
-        """Merge copies of a row: they would pass for proof that there is no noise."""
+        """Take at most `MOST_ROWS` rows, and for absolute loss rein in outlying labels."""
         taken = np.arange(len(problem))
         if len(taken) > MOST_ROWS:
             taken = rng.choice(taken, MOST_ROWS, replace=False)
@@ -66,7 +73,8 @@ def learn_scales(
 ) -> Scaled:
     """Return the most likely of these kernels, with its most likely shift and scales.
 
-    They come in order of smoothness. The search starts at the second, and goes on while it gains.
+    They come in order of smoothness. The search starts at the second, and goes on to rougher ones
+    while it gains. If the first such step does not, it tries the smoothest.
     """
     evidence = replace(Evidence.draw(problem, rng), noise=noise)
     shift, scale = _standardize(evidence.X)
@@ -76,26 +84,49 @@ def learn_scales(
 
     Z = kernels[0].place(evidence.X)[:, scale > 0]
     starts = [np.append(np.full(Z.shape[1], math.log(size)), -3.0) for size in (0.5, 2, 8, 32)]
-    best = first = min(1, len(kernels) - 1)
+    first = min(1, len(kernels) - 1)
     point = min(starts, key=lambda start: _cost(start, kernels[first], Z, evidence)[0])
-    least = math.inf
-    for walk in (range(first, len(kernels)), range(first)):
-        for k in walk if best == first else ():
-            cost, reached = _descend(point, kernels[k], Z, evidence)
-            report(f"Learned the {kernels[k].name} kernel's scales: log likelihood {-cost:.1f}")
-            if cost >= least:
-                break
-            least, point, best = cost, reached, k
-    scale[scale > 0] *= np.exp(point[:-1])
+    if Z.shape[1] > 1 and _LEAST_ROWS_TO_SPLIT <= len(Z) < _ROWS_PER_SCALE * Z.shape[1]:
+        evidence = replace(evidence, spread=_validated_spread(point, kernels[first], Z, evidence))
+
+    found: dict[int, tuple[float, Floats]] = {}
+
+    def gains(k: int) -> bool:
+        least, start = min(found.values(), key=lambda pair: pair[0], default=(math.inf, point))
+        cost, _ = found[k] = _descend(start, kernels[k], Z, evidence)
+        report(f"Learned the {kernels[k].name} kernel's scales: log likelihood {-cost:.1f}")
+        return cost < least
+
+    walked = list(takewhile(gains, range(first, len(kernels))))
+    best = 0 if first and walked == [first] and gains(0) else walked[-1]
+    scale[scale > 0] *= np.exp(found[best][1][:-1])
     return replace(kernels[best], scale=scale)
+
+
+def _validated_spread(start: Floats, kernel: Scaled, Z: Floats, evidence: Evidence) -> float:
+    """With few rows for each feature, free scales may overfit. Try priors on a quarter held out."""
+    held = np.arange(len(Z)) % 4 == 2
+    Y, weights = evidence.Y / evidence.Y.std(axis=0), evidence.weights
+
+    def error(spread: float) -> float:
+        rest = replace(evidence, Y=evidence.Y[~held], weights=weights[~held], spread=spread)
+        point = _descend(start, kernel, Z[~held], rest)[1]
+        placed = Z * np.exp(point[:-1])
+        values = kernel.between(placed, placed[~held])
+        factor, _ = _factor(values[~held], point, rest)
+        predicted = times(values[held], lapack.dpotrs(factor, Y[~held], lower=True)[0])
+        return float((weights[held, None] * (predicted - Y[held]) ** 2).sum())
+
+    return min(_SPREADS, key=error)
 
 
 def _standardize(X: Floats) -> tuple[Floats, Floats]:
     """Return a shift and scales that give rows a length of about 1. Constant features get 0."""
     shift = np.quantile(X, 0.5, axis=0, method="lower")
     halves = np.abs(X / 2 - shift / 2)
-    # The tenth largest in a hundred ignores outliers, unless the feature is constant without them.
-    size = np.quantile(halves, 0.9, axis=0, method="higher")
+    # Quantiles ignore outliers and codes like -9999, unless the feature is constant without them.
+    middle, size = np.quantile(halves, [0.5, 0.9], axis=0, method="higher")
+    size = np.where((middle > 0) & (size / 10 > middle), np.minimum(middle, 1e307) * 10, size)
     size = np.where(size > 0, size, halves.max(axis=0))
     varies = size > 1e-303
     return shift, varies / np.where(varies, size, 1) / math.sqrt(max(varies.sum(), 1)) / 2
@@ -125,15 +156,19 @@ def _descend(start: Floats, kernel: Scaled, Z: Floats, evidence: Evidence) -> tu
     return result.fun * n_rows, result.x
 
 
+def _factor(values: Floats, point: Floats, evidence: Evidence) -> tuple[Floats, Floats]:
+    """Return the Cholesky factor of K + η/weights, and that noise."""
+    noise, covariance = math.exp(point[-1]) / evidence.weights, values.copy().T
+    covariance[np.diag_indices(len(values))] += noise + 1e-12 * values.diagonal()
+    return lapack.dpotrf(covariance, lower=True, overwrite_a=True)[0], noise
+
+
 def _cost(point: Floats, kernel: Scaled, Z: Floats, evidence: Evidence) -> tuple[float, Floats]:
     """Return the negative log posterior of (ln scales, ln η), and its gradient."""
     Y, (n_rows, n_targets) = evidence.Y, evidence.Y.shape
     Z = Z * np.exp(point[:-1])
     values = kernel.between(Z, Z)
-    noise = math.exp(point[-1]) / evidence.weights
-    covariance = values.copy().T
-    covariance[np.diag_indices(n_rows)] += noise + 1e-12 * values.diagonal()
-    factor, _ = lapack.dpotrf(covariance, lower=True, overwrite_a=True)
+    factor, noise = _factor(values, point, evidence)
     solved, _ = lapack.dpotrs(factor, Y, lower=True)
     variances = best = np.einsum("ik,ik->k", Y, solved) / n_rows
     if evidence.noise is not None:
@@ -148,5 +183,7 @@ def _cost(point: Floats, kernel: Scaled, Z: Floats, evidence: Evidence) -> tuple
     by_noise = (outer.diagonal() * noise).sum() + misfit
     gradient = np.append(kernel.scale_gradient(Z, values, outer), by_noise)
 
-    deviations = (point[:-1] - point[:-1].mean()) / _SPREAD
-    return cost + (deviations**2).sum() / 2, gradient / 2 + np.append(deviations / _SPREAD, 0)
+    deviations = (point[:-1] - point[:-1].mean()) / evidence.spread
+    return cost + (deviations**2).sum() / 2, gradient / 2 + np.append(
+        deviations / evidence.spread, 0
+    )

@@ -1,7 +1,6 @@
 """Pick the rank and the solver that a problem needs, within a memory budget."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,6 +26,8 @@ _SQUARED_EFFORT = 1e12, 1000, 3000
 _ITERATIVE_EFFORT = 1e10, 500, 2000
 _LOST_FREEDOM = 0.01  # error / λ bounds the degrees of freedom that a low rank takes from the fit.
 _FIRST_ERROR, _STRIDE = 1e-4, 300
+_BREAK_EVEN = 2 / 3, 1 / 3  # The rank / n that takes as long as a full path, or one full solve.
+_NEARLY_ALL = 0.7
 _ITERATIVE_ERROR = 1e-9
 _ROWS_PER_PIVOT, _LEAST_SAMPLE = 6, 5000
 # Where the features are not held, leave-one-out reads this many rows: to choose, or just to report.
@@ -103,13 +104,13 @@ class Solver:
         """Raise the rank until what it leaves out is small beside the penalty that is chosen."""
         n_rows, goal = len(self.problem), self.goal
         given = goal.values if goal.kind == "regularization" else None
-        is_direct = given is not None and np.ptp(given) == 0
+        is_direct = given is not None and not np.ptp(given)
         full_is_near = n_rows <= self.budget.most_rows_in_full and (
             is_direct or n_rows <= _FULL_FOR_A_PATH
         )
         most = self._affordable_rank(*_SQUARED_EFFORT)
         if full_is_near:
-            most = min(most, n_rows // 3 if is_direct else 2 * n_rows // 3)
+            most = min(most, int(n_rows * _BREAK_EVEN[is_direct]))
         source = self._pivoting(most)
         tolerance = _FIRST_ERROR * source.error
         if given is not None and is_direct:
@@ -117,17 +118,14 @@ class Solver:
 
         while True:
             source.grow(tolerance)
-            if not full_is_near and len(source.pivots) > 0.7 * most:
+            if not full_is_near and len(source.pivots) > _NEARLY_ALL * most:
                 source.grow(0)  # That costs less than the chance of solving twice.
             if source.is_full and source.error and full_is_near:
                 del source
                 return self._in_full()
             solution, method = self._at_error(source, tolerance)
             wanted = _LOST_FREEDOM * solution.freedom * solution.regularization.min()
-            if solution.error <= wanted or not source.error:
-                return solution, method
-            if source.is_full:
-                self._warn_unless_interpolating(solution)
+            if solution.error <= wanted or not source.error or source.is_full:
                 return solution, method
             tolerance = source.error * max(wanted / solution.error / 2, 1 / _STRIDE)
 
@@ -163,14 +161,6 @@ class Solver:
     def _affordable_rank(self, effort: float, least: int, most: int) -> int:
         rank = max(least, min(math.isqrt(int(effort / len(self.problem))), most))
         return min(rank, self.budget.most_rank)
-
-    def _warn_unless_interpolating(self, solution: Solution) -> None:
-        if self.goal.kind == "regularization" and not solution.regularization.all():
-            warnings.warn(
-                f"With regularization=0, rank {len(solution.centres):,} does not interpolate "
-                f'{len(self.problem):,} rows. Pass rank="full", and the max_memory that it needs.',
-                stacklevel=6,
-            )
 
 
 def _is_full(rank: int | str, n_rows: int) -> bool:

@@ -20,15 +20,16 @@ _NO_SLACK = 1e-11
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The eigenvalues w above `noise`, and the projections b, with a column for each of Y.
+    """The eigenvalues w, and the projections b, with a column for each of Y.
 
-    Penalties come as arrays of shape (candidates, targets).
+    Penalties come as arrays of shape (candidates, targets). Rounding errors swamp those
+    below `floor`, so the grid stops there.
     """
 
     problem: Problem
     values: Floats
     projections: Floats
-    noise: float
+    floor: float
 
     def penalties(self, goal: Goal) -> Floats:
         """Return the penalty of each candidate."""
@@ -74,7 +75,7 @@ class Spectrum:
         tight = np.abs(slack) < _NO_SLACK
         slack[tight], errors[tight] = 0, 0
 
-        kept_back = self._kept_back(penalties.clip(self.noise * _NO_SLACK))
+        kept_back = self._kept_back(penalties.clip(self.floor * 1e-14))
         errors = errors[:, None] + _contract(U / roots, kept_back * self.projections[:, None])
         slack = slack[:, None, None] + _contract(squares, kept_back)
         return errors, left_out(errors, slack, problem.shares[rows, None, None])
@@ -90,7 +91,7 @@ class Spectrum:
         if not self.values.size:
             return np.ones(1)
         high = math.log10(self.values.max()) + 3
-        low = math.log10(max(self.values.min() / 1000, 300 * self.noise))
+        low = math.log10(max(self.values.min() / 1000, self.floor))
         steps = np.arange(math.ceil(high * _PER_DECADE), low * _PER_DECADE - 1, -1)
         return 10.0 ** (steps / _PER_DECADE)
 

@@ -56,6 +56,8 @@ def fit_table(
         f"Fitted on {text.count(len(rows), 'row')} with seed {seed}: {zoo.describe(kind)}.",
         *training.left_out_notes(data.schema, len(table) - len(rows)),
     ]
+    if y_range is not None and not kind.startswith(("good", "bad")):
+        notes.append("--y-range places the twins' mirror. This kind does not clip to it.")
     return FittedTable(model, data.schema, notes)
 
 

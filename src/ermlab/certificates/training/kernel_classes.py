@@ -110,7 +110,12 @@ class KernelClasses:
         ends = np.abs(kernel.place(np.stack([domain.low, domain.high])))
         corner = np.where(ends[0] > ends[1], domain.low, domain.high)
         kappa = math.sqrt(kernel.diagonal(corner[None], np.arange(1))[0])
-        return Choice(kernel, shape.length, kappa * (1 + 1e-12) or 1.0)
+        if kappa < 1e-100:
+            raise InputError(
+                f"The {kernel.name} kernel must reach 1e-200 on the domain; it stays below that. "
+                "Rescale the features."
+            )
+        return Choice(kernel, shape.length, kappa * (1 + 1e-12))
 
     @cached_property
     def _even_scale(self) -> Floats:

@@ -94,8 +94,9 @@ def _round_numbers(model: Any, setting: Setting) -> Iterator[_Rounding]:
 def _round_classes(model: Any, setting: Setting) -> Iterator[_Rounding]:
     winners, counts = model.steps_.values.argmax(axis=1), model.cells_.sums[:, 1:]
     at_empty, n_classes = counts[:, winners[-1]], counts.shape[1]
+    n_possible = 0 if setting.classes is None else len(setting.classes)
     gains, base_loss = counts.max(axis=1) - at_empty, len(setting) - at_empty.sum()
-    yield _Rounding(max(n_classes, 2), np.eye(n_classes)[winners], gains, base_loss)
+    yield _Rounding(max(n_possible, 2), np.eye(n_classes)[winners], gains, base_loss)
 
 
 def _prune(

@@ -12,7 +12,7 @@ from ermlab.certificates.training import balls, occam, pac_bayes
 from ermlab.certificates.training.kernel_classes import KernelClasses
 from ermlab.certificates.training.setting import Finding, Setting
 from ermlab.core.baseline import constant_loss
-from ermlab.core.checks import Seed, check_choice, check_delta
+from ermlab.core.checks import Seed, check_choice, check_delta, check_number
 from ermlab.core.errors import InputError
 from ermlab.core.losses import measure
 from ermlab.histograms.estimators import Histogram
@@ -34,6 +34,7 @@ def certify_training(
     loss: str = "squared",
     delta: float = 0.05,
     method: str = "best",
+    classes: ArrayLike | None = None,
     random_state: Seed = None,
 ) -> tuple[Any, Certificate]:
     """Fit a model on all rows, and bound its true risk with no rows held out.
@@ -54,12 +55,16 @@ def certify_training(
     method : str
         "pac_bayes", "rademacher", "covering" or "stability" for a kernel machine, and "occam" for a
         histogram. "best" tries all that apply, and splits `delta` among them.
+    classes : array, optional
+        Every class that can occur. By default those in `y`, which the certificate then assumes.
     random_state : int or NumPy generator, optional
         Seeds the draw of a classifier by "pac_bayes". By default it is the estimator's, or fresh.
+        Never draw again to get a better number.
     """
     delta, method = check_delta(delta), check_choice(method, "method", TRAINING_METHODS)
+    check_number(delta, "Without held-out rows, delta", 1e-305)
     _check_kind(estimator)
-    setting = Setting.check(estimator, X, y, domain, y_range, loss)
+    setting = Setting.check(estimator, X, y, domain, y_range, loss, classes)
     methods = _applicable(method, _offers(setting, random_state), type(estimator).__name__)
     findings = {name: run(delta / len(methods) / ROUND_UP) for name, run in methods.items()}
     winner = min(findings, key=lambda name: findings[name].upper)
@@ -69,7 +74,7 @@ def certify_training(
     empirical = float(losses.values.mean())
 
     def in_units(share: float) -> float:
-        return min(share * ROUND_UP, 1.0) * losses.upper
+        return min(share * ROUND_UP + setting.rounding, 1.0) * losses.upper
 
     terms = dict(best.terms)
     if len(findings) > 1:
@@ -77,7 +82,7 @@ def certify_training(
     return best.model, Certificate(
         loss=losses.name,
         empirical=empirical,
-        upper=max(in_units(best.upper), empirical),
+        upper=in_units(best.upper),
         lower=None,
         max_loss=float(losses.upper),
         delta=delta,
@@ -147,7 +152,8 @@ def _assumptions(setting: Setting, finding: Finding) -> tuple[str, ...]:
             "without these rows."
         )
     else:
-        labels = f"No class can occur but {setting.classes.tolist()}."
+        labels = f"No class can occur but {setting.classes.tolist()}"
+        labels += "." if setting.knows_classes else ", which are those of the training rows."
     return (
         "The training rows are independent draws from the distribution that the model will meet.",
         "Nothing given was chosen by looking at these rows: not the estimator's arguments, the "

@@ -14,7 +14,7 @@ from ermlab.core.checks import check_y_range, require_finite
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.losses import measure
-from ermlab.core.predictions import as_labels, as_numbers
+from ermlab.core.predictions import as_labels, as_numbers, class_positions
 from ermlab.core.sample import Sample
 
 
@@ -34,10 +34,18 @@ class Setting:
     domain: Domain
     y_range: tuple[float, float] | None
     classes: Array | None
+    knows_classes: bool
 
     @classmethod
     def check(
-        cls, estimator: Any, given: Any, y: Any, domain: Any, y_range: Any, loss: Any
+        cls,
+        estimator: Any,
+        given: Any,
+        y: Any,
+        domain: Any,
+        y_range: Any,
+        loss: Any,
+        declared_classes: Any = None,
     ) -> Self:
         wanted = "zero_one" if is_classifier(estimator) else "squared"
         if not isinstance(loss, str) or loss != wanted:
@@ -51,7 +59,8 @@ class Setting:
         classes = None
         if wanted == "zero_one":
             check_classification_targets(y)
-            (classes, labels), y_range = np.unique(y, return_inverse=True), None
+            classes, y_range = np.unique(y if declared_classes is None else declared_classes), None
+            labels = class_positions(y, len(classes), classes)[0]
         else:
             low, high = y_range = check_y_range(_declared(y_range, "y_range"))
             measure(loss, y, y, y_range=y_range)  # Refuses labels outside it.
@@ -67,6 +76,7 @@ class Setting:
             domain=box,
             y_range=y_range,
             classes=classes,
+            knows_classes=declared_classes is not None,
         )
 
     def __len__(self) -> int:
@@ -75,6 +85,13 @@ class Setting:
     @property
     def middle(self) -> float:
         return 0.0 if self.y_range is None else self.y_range[0] / 2 + self.y_range[1] / 2
+
+    @property
+    def rounding(self) -> float:
+        """The most that rounding a prediction to a float adds to its share of the largest loss."""
+        return (
+            0.0 if self.y_range is None else 4 * math.ulp(max(map(abs, self.y_range))) / self.unit
+        )
 
     @property
     def unit(self) -> float:

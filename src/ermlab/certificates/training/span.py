@@ -37,7 +37,8 @@ class Span:
 
     def __init__(self, classes: KernelClasses, choice: Choice, *, on_rows: bool = False) -> None:
         self.classes, self.choice = classes, choice
-        problem, rng = classes.problem, np.random.default_rng(0)
+        # A stream of its own, in case the rows were simulated from a small seed.
+        problem, rng = classes.problem, np.random.default_rng([*b"centres"])
         points, rank, error = problem.X, len(problem), 0.0
         if not on_rows:
             rank, error = (

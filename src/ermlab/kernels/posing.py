@@ -1,0 +1,139 @@
+"""From the caller's rows to a `Problem`, and from its solution back to the caller's units."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ermlab.core.arrays import Floats, Ints
+from ermlab.core.row_index import RowIndex, as_words
+from ermlab.kernels.losses import loss_values
+from ermlab.kernels.problem import Goal, Problem, RegularizationPath, Solution
+
+_FEW_INPUTS = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Posed:
+    """A problem whose labels are (Y − `origin`) / `units`, with copies of a row merged.
+
+    `places` is each given row's position in the problem, or −1 at weight zero. `inputs` numbers
+    the distinct inputs of the problem's rows.
+    """
+
+    problem: Problem
+    origin: Floats
+    units: Floats
+    places: Ints
+    inputs: Ints
+
+    @classmethod
+    def of(
+        cls, X: Floats, Y: Floats, weights: Floats | None, *, merge: bool, **settings: Any
+    ) -> Self:
+        """`settings` are the problem's `loss`, `fit_intercept` and `joint`."""
+        counts = np.ones(len(X)) if weights is None else weights
+        kept = np.flatnonzero(counts / counts.max() > 1e-100)
+        inputs: Ints = np.arange(len(kept))
+        rows = inputs
+        if merge:
+            inputs = _number(X if len(kept) == len(X) else X[kept])
+            rows = _number(np.column_stack([inputs, Y[kept]]))
+        first = np.unique(rows, return_index=True)[1]
+        totals = np.bincount(rows, counts[kept] / counts.max())
+        index, inputs = kept[first], inputs[first]
+
+        # Copies leave together, or they would pass for proof that there is no noise. But among few
+        # inputs, or at one that has several labels, they are chance repeats, and only one leaves.
+        by_chance = (np.bincount(inputs)[inputs] > 1) | (inputs.max() < _FEW_INPUTS)
+        by_chance &= not (counts % 1).any()
+        shares = np.where(by_chance, (1 / counts.max() / totals).clip(max=1), 1)
+
+        origin, units = _label_scale(Y[index], **settings)
+        places = np.full(len(X), -1)
+        places[kept] = rows
+        problem = Problem(
+            X=X,
+            index=index,
+            Y=Y[index] / units - origin / units,
+            weights=totals / totals.sum(),
+            shares=shares,
+            **settings,
+        )
+        return cls(problem=problem, origin=origin, units=units, places=places, inputs=inputs)
+
+    def results(self, goal: Goal, solution: Solution, *, flat: bool) -> dict[str, Any]:
+        """Return the attributes that describe a fit. If `flat`, they have no axis for targets."""
+        problem, path, unit = self.problem, solution.path, self.units[: self.problem.n_targets]
+        zero_loss = loss_values(
+            problem.loss, problem.Y, problem.offset * (problem.loss == "squared")
+        )
+        zero_loss = problem.pool(np.einsum("i,ik->k", problem.weights, zero_loss))
+        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+            is_squared = problem.loss == "squared"
+            penalty_unit, loss_unit = (1.0, unit**2) if is_squared else (1 / unit, unit)
+            columns = (
+                path.regularization * penalty_unit,
+                path.rkhs_norm * unit,
+                path.train_loss * loss_unit,
+                path.loo_loss * loss_unit,
+            )
+            norm_bound = np.where(zero_loss > 0, np.sqrt(zero_loss / solution.regularization), 0)
+            by_target = {
+                "regularization_": solution.regularization * penalty_unit,
+                "rkhs_norm_": solution.norm * unit,
+                "norm_bound_": norm_bound * unit,
+            }
+        if goal.values is not None:
+            by_target[f"{goal.kind}_"] = goal.values[solution.chosen, 0]
+        elif goal.kind == "max_norm":
+            by_target["max_norm_"] = by_target["rkhs_norm_"]
+
+        residuals = solution.loo_residuals
+        if residuals is not None:
+            residuals = np.where(
+                self.places[:, None] < 0, np.nan, residuals[self.places] * self.units
+            )
+            residuals = residuals[:, 0] if flat and len(self.units) == 1 else residuals
+        return {name: float(v[0]) if flat else v for name, v in by_target.items()} | {
+            "path_": RegularizationPath(*(column[:, 0] if flat else column for column in columns)),
+            "approximation_error_": solution.error,
+            "loo_residuals_": residuals,
+        }
+
+    def misses_labels(self, solution: Solution) -> bool:
+        """Return whether a fit's squared loss is clearly above that of the mean at each input."""
+        problem, inputs = self.problem, self.inputs
+        totals = np.bincount(inputs, problem.weights)
+        means = np.transpose(
+            [np.bincount(inputs, problem.weights * y) / totals for y in problem.Y.T]
+        )
+        least, spread = (
+            problem.pool(np.einsum("i,ik->k", problem.weights, (problem.Y - fitted) ** 2))
+            for fitted in (means[inputs], problem.offset)
+        )
+        losses = solution.path.train_loss[solution.chosen, np.arange(problem.n_targets)]
+        return bool(
+            ((losses - least > 1e-8 * spread + 1e-28) & (solution.regularization == 0)).any()
+        )
+
+
+def _number(rows: Floats) -> Ints:
+    """Number distinct rows in order of their first appearance."""
+    words = as_words(rows)
+    return RowIndex(words.shape[1], words.dtype).insert(words)
+
+
+def _label_scale(
+    Y: Floats, *, loss: str, fit_intercept: bool, joint: bool
+) -> tuple[Floats, Floats]:
+    """Return an origin, and a power of two as the unit: for absolute loss, robust ones."""
+    origin, size = np.zeros(Y.shape[1]), np.abs(Y).max(axis=0)
+    if joint:
+        return origin, np.ones_like(origin)
+    if loss == "absolute":
+        origin = np.quantile(Y, 0.5, axis=0, method="lower") if fit_intercept else origin
+        halves = np.abs(Y / 2 - origin / 2)
+        typical, size = np.quantile(halves, 0.75, axis=0, method="higher"), halves.max(axis=0)
+        size = np.where(typical > 0, np.maximum(typical, 1e-12 * size), size)
+    return origin, np.ldexp(1.0, (np.frexp(size)[1] + (loss == "absolute")).clip(-1000, 1023))
