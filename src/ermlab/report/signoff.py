@@ -46,11 +46,11 @@ def decision(result: SignOff) -> str | None:
     subject = "the upper bound is"
     if len(result.entries) > 1:
         subject = f"{len(over)} of {len(result.entries)} upper bounds {'are' if over[1:] else 'is'}"
-    why = "The measured loss is below it, so a larger, fresh sample may pass."
+    why = "What was measured is below it, so a larger, fresh sample may pass."
     if any(found.lower is not None and found.lower > limit for found in over):
         why = "So is a lower bound: the risk is certified to be too high."
     elif any(found.empirical >= limit for found in over):
-        why = "The measured loss is not below it either."
+        why = "A measured value is not below it either."
     return f"Not passed: {subject} above the limit of {limit}. {why}"
 
 
@@ -79,10 +79,10 @@ def cells(result: SignOff, entry: Entry) -> list[str]:
         )
     else:
         row.append(text.number(found.baseline or 0))
-        verdict = "beats constant" if found.beats_constant else "no better"
+        verdict = "better" if found.beats_constant else "no better"
         verdict = "vacuous" if found.vacuous else verdict
     if result.max_risk is not None and found.upper > result.max_risk:
-        verdict += "; above limit"
+        verdict = "above limit"
     return [*row, verdict]
 
 

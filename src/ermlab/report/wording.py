@@ -92,7 +92,7 @@ def on_training_only(audit: Audit) -> str:
 
 def training_only_headers(audit: Audit) -> list[str]:
     unit = "error rate" if audit.data.y_range is None else "RMSE"
-    return [unit, "training-only bound", "held-out bound", "method", "verdict"]
+    return [f"{unit} at most", "training-only", "held-out", "method", "vs constant"]
 
 
 def training_only_cells(audit: Audit, name: str) -> list[str]:
@@ -101,7 +101,7 @@ def training_only_cells(audit: Audit, name: str) -> list[str]:
     upper = text.upper_bound(found.upper, percent=True)
     if audit.data.y_range is not None:
         upper = text.upper_bound(math.nextafter(math.sqrt(found.upper), math.inf))
-    verdict = "beats a constant" if found.beats_constant else "no better than a constant"
+    verdict = "better" if found.beats_constant else "no better"
     held_out = in_plain_units(audit.models[name]).upper
     return [upper, held_out, found.method, "vacuous" if found.vacuous else verdict]
 
