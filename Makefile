@@ -2,12 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench peers
+.PHONY: claims demo test lint bench peers
 
 demo: .venv/has-base
 	$(BIN)/python examples/demo_table.py build/demo/iris.csv
 	$(BIN)/ermlab audit build/demo/iris.csv --target species \
 		--model sklearn.ensemble:RandomForestClassifier --out build/demo
+
+claims: .venv/has-base
+	$(BIN)/ermlab reproduce --quick --out build/claims
 
 test: .venv/has-dev
 	$(BIN)/python -m pytest -q -W error
@@ -26,6 +29,8 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/networks.py
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/validity.py
+	$(BIN)/python benchmarks/diagnoses.py
+	$(BIN)/python benchmarks/workers.py
 	$(BIN)/python benchmarks/tightness.py $(DATA)
 	$(if $(DATA),$(BIN)/python benchmarks/accuracy.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/training_bounds.py $(DATA))

@@ -1,8 +1,13 @@
+import json
 import re
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 from matplotlib import pyplot
+
+import ermlab
+from ermlab.studies.claims import CLAIMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,3 +29,25 @@ def test_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["sign_off.py", "research.py", "teaching.ipynb"])
+def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = (ROOT / "examples" / name).read_text("utf-8")
+    if name.endswith(".ipynb"):
+        cells = json.loads(code)["cells"]
+        code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    assert "assert" in code
+    exec(code, {})
+    pyplot.close("all")
+
+
+def test_the_map_of_the_sources_names_every_claim_and_only_real_functions():
+    page = (ROOT / "docs/sources.md").read_text("utf-8")
+    rows = re.findall(r"^\| [^|]+ \| ([^|]*)\| ([^|]*)\|$", page, re.MULTILINE)
+    functions, claims = (
+        set(re.findall(r"`([\w.-]+)", " ".join(cells))) for cells in zip(*rows, strict=True)
+    )
+    assert claims == set(CLAIMS)
+    assert all(attrgetter(name)(ermlab) for name in functions)

@@ -9,6 +9,7 @@ from ermlab.core.version import __version__ as __version__
 _HOMES = {
     "Capped": "core.losses",
     "Certificate": "certificates",
+    "ClassificationProblem": "studies.problems",
     "HistogramClassifier": "histograms",
     "HistogramEnsembleRegressor": "histograms",
     "HistogramRegressor": "histograms",
@@ -21,6 +22,7 @@ _HOMES = {
     "IvanovRegressor": "kernels",
     "Loss": "core.losses",
     "OffGridWarning": "networks",
+    "RegressionProblem": "studies.problems",
     "ReluNetwork": "networks",
     "TikhonovClassifier": "kernels",
     "TikhonovRegressor": "kernels",
@@ -30,12 +32,18 @@ _HOMES = {
     "certify_predictions": "certificates",
     "certify_training": "certificates",
     "compare_predictions": "certificates",
+    "diagnose": "studies.diagnosis",
+    "evaluate_measure": "studies.measure_ranking",
+    "fit_parquet": "studies.out_of_core",
+    "learning_curve": "studies.curves",
     "load": "io.model_files",
     "load_schema": "io.model_files",
     "plot_twins": "plotting",
+    "reproduce": "studies.claims",
     "save": "io.model_files",
     "to_network": "networks",
 }
+_MODULES = {"bounds": "bounds", "measures": "networks.measures"}
 
 if TYPE_CHECKING:
     from ermlab import bounds as bounds
@@ -65,14 +73,22 @@ if TYPE_CHECKING:
     from ermlab.networks import OffGridWarning as OffGridWarning
     from ermlab.networks import ReluNetwork as ReluNetwork
     from ermlab.networks import box_network as box_network
+    from ermlab.networks import measures as measures
     from ermlab.networks import to_network as to_network
     from ermlab.plotting import plot_twins as plot_twins
+    from ermlab.studies.claims import reproduce as reproduce
+    from ermlab.studies.curves import learning_curve as learning_curve
+    from ermlab.studies.diagnosis import diagnose as diagnose
+    from ermlab.studies.measure_ranking import evaluate_measure as evaluate_measure
+    from ermlab.studies.out_of_core import fit_parquet as fit_parquet
+    from ermlab.studies.problems import ClassificationProblem as ClassificationProblem
+    from ermlab.studies.problems import RegressionProblem as RegressionProblem
 else:
-    __all__ = ["bounds", *_HOMES]
+    __all__ = [*_MODULES, *_HOMES]
 
     def __getattr__(name: str) -> Any:
-        if name == "bounds":
-            return import_module("ermlab.bounds")
+        if name in _MODULES:
+            return import_module(f"ermlab.{_MODULES[name]}")
         if name in _HOMES:
             return getattr(import_module(f"ermlab.{_HOMES[name]}"), name)
         raise AttributeError(f"module 'ermlab' has no attribute {name!r}")

@@ -6,14 +6,16 @@ import typer
 
 from ermlab.cli.audit import audit
 from ermlab.cli.certify import certify
+from ermlab.cli.diagnose import diagnose
 from ermlab.cli.export import export
 from ermlab.cli.fit import fit
 from ermlab.cli.plan import plan
 from ermlab.cli.predict import predict
+from ermlab.cli.reproduce import reproduce
 from ermlab.core.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (audit, certify, plan, fit, predict, export):
+for command in (audit, certify, plan, fit, predict, export, diagnose, reproduce):
     app.command()(command)
 
 

@@ -78,7 +78,7 @@ def audit(
         flags = {"target": target, "test": test, "task": task, "model": model, "drop": drop}
         more = {"group": group, "y_range": y_range, "domain": domain, "range": ranges}
         last = {"delta": delta, "seed": result.seed, "out": out}
-        command = command_line("audit", table, {**flags, **more, **last})
+        command = command_line(["audit", table], {**flags, **more, **last})
         files = {
             "report.json": render_json(result.to_dict(), command),
             "report.html": render_page(result, command),

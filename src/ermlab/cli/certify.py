@@ -86,7 +86,7 @@ def certify(
         flags = {"truth": truth, "prediction": prediction, "loss": flags.pop("name")} | flags
         flags |= {"against": against, "by": by, "group": group, "max_risk": max_risk}
         flags |= {"delta": delta, "method": method, "seed": result.seed, "out": out}
-        command = command_line("certify", table, flags)
+        command = command_line(["certify", table], flags)
         as_json = pages.render_json(result.to_dict(), command)
         if out is not None:
             page = pages.render("certificate.html", result=result, wording=signoff, command=command)

@@ -2,9 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import typer
 from rich.console import Console
@@ -21,9 +20,9 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
-def command_line(command: str, table: Path, flags: Mapping[str, object]) -> str:
+def command_line(start: Sequence[object], flags: Mapping[str, object]) -> str:
     """Return the words that repeat a run. A list repeats its flag, and a tuple follows it."""
-    words: list[object] = ["ermlab", command, table]
+    words: list[object] = ["ermlab", *start]
     for name, given in flags.items():
         for value in given if isinstance(given, list) else [given] * (given is not None):
             words += [

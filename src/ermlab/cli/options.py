@@ -53,3 +53,11 @@ DeltaOption = Annotated[
     float, Option(metavar="P", help="The probability that an upper bound is wrong.")
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON in place of sentences.")]
+FixedSeedOption = Annotated[int, Option(metavar="N", help="Another one gives other samples.")]
+JobsOption = Annotated[int, Option(metavar="N", help="Worker processes; -1 for all cores.")]
+SchedulerOption = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+CacheOption = Annotated[
+    Path | None, Option(metavar="DIR", help="Keep results here, so that a run can resume.")
+]

@@ -17,6 +17,7 @@ from ermlab.core.estimator import Classifier, Estimator, Regressor
 from ermlab.core.sample import Sample
 from ermlab.histograms.cells import CellSums, StepFunction
 from ermlab.histograms.partition import Partition
+from ermlab.histograms.parts import fit_dask_array
 from ermlab.histograms.width import resolve_width
 
 
@@ -79,7 +80,14 @@ class Histogram(OnCells):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Average the labels in each cell. A float32 or float64 array `X` is not copied."""
+        """Average the labels in each cell. A float32 or float64 array `X` is not copied.
+
+        A Dask array is fitted block by block, and needs a number for `width`, or `smoothness`.
+        """
+        if type(X).__module__.startswith("dask.array"):
+            if sample_weight is not None:
+                raise InputError("A fit on a Dask array takes no sample_weight. Leave it out.")
+            return self.adopt(fit_dask_array(self, X, y))
         with self._all_or_nothing():
             self._store(self._tally(self._sample(X, y, sample_weight)))
         return self
@@ -103,6 +111,14 @@ class Histogram(OnCells):
         merged = copy.copy(self)
         merged._absorb(other)
         return merged
+
+    def adopt(self, fitted: Self) -> Self:
+        """Take over what another histogram has learned, and keep this one's arguments."""
+        with self._all_or_nothing():
+            arguments = self.get_params()
+            self.__dict__ = vars(fitted) | arguments
+            self._store(self.cells_)
+        return self
 
     def _tally(self, sample: Sample) -> CellSums:
         domain = Domain.resolve(self.domain, sample, self.n_jobs)

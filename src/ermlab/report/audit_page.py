@@ -1,10 +1,5 @@
 """An audit as one self-contained HTML page."""
 
-import base64
-import io
-import warnings
-
-import matplotlib
 from matplotlib.figure import Figure
 
 from ermlab.plotting.twins import TWINS, Twin, draw_twin
@@ -24,12 +19,4 @@ def _picture(view: TwinsView, twin: Twin) -> str:
     """Return one twin's panel as the data URL of an SVG image."""
     figure = Figure(figsize=(5, 4.3), layout="constrained")
     draw_twin(figure.subplots(), view, twin)
-    svg = io.BytesIO()
-    # Text is left to the browser, which has fonts for the scripts that Matplotlib's lacks.
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ermlab"}),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return pages.data_url(pages.as_svg(figure))

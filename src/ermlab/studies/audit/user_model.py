@@ -1,10 +1,8 @@
 """The model that a user brings to an audit."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -12,14 +10,14 @@ from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
 from ermlab.core.predictions import as_numbers, predicted_labels
 from ermlab.studies.audit.split import Split
+from ermlab.studies.estimators import blamed_on, check_estimator, check_task, seeded_copy
+
+_AS_MATRIX = "where it gets the table as a matrix of numbers"
 
 
 def check_unfitted(model: Any) -> None:
     """Refuse what is no estimator, and one that may have seen the held-out rows."""
-    if not (hasattr(model, "fit") and hasattr(model, "predict")):
-        raise InputError(
-            f"The model must be an estimator with fit and predict; got {type(model).__name__}."
-        )
+    check_estimator(model)
     if _is_fitted(model):
         raise InputError(
             f"The model must be unfitted; this {type(model).__name__} is already fitted, and may "
@@ -31,19 +29,8 @@ def check_unfitted(model: Any) -> None:
 def fit_and_predict(model: Any, split: Split, seed: int) -> tuple[Array, Array]:
     """Fit a copy of `model`, and return its predictions for the training and held-out rows."""
     name = type(model).__name__
-    model = clone(model, safe=False)
-    if isinstance(model, BaseEstimator):
-        if is_classifier(model) if split.train.task == "regression" else is_regressor(model):
-            raise InputError(
-                f"The task is {split.train.task}, because {split.train.task_reason}, but "
-                f"{name} is not made for that. Pass another --model, or set --task."
-            )
-        unseeded = [
-            key
-            for key, value in model.get_params().items()
-            if key.rpartition("__")[2] == "random_state" and value is None
-        ]
-        model.set_params(**dict.fromkeys(unseeded, seed))
+    check_task(model, split.train.task, split.train.task_reason)
+    model = seeded_copy(model, seed)
 
     def predict(X: Array) -> Array:
         predicted = model.predict(X.copy())
@@ -53,9 +40,9 @@ def fit_and_predict(model: Any, split: Split, seed: int) -> tuple[Array, Array]:
             return as_numbers(predicted, "prediction")
         return predicted_labels(predicted, split.train.y)
 
-    with _blamed_on(f"{name}.fit"):
+    with blamed_on(f"{name}.fit, {_AS_MATRIX}"):
         model.fit(split.train.X.copy(), split.train.y.copy())  # It may work in place.
-    with _blamed_on(f"{name}.predict"):
+    with blamed_on(f"{name}.predict, {_AS_MATRIX}"):
         return predict(split.train.X), predict(split.X_test)
 
 
@@ -91,14 +78,3 @@ def _learned_state(model: Any) -> set[str]:
 
 def _is_stateless(model: Any) -> bool:
     return isinstance(model, BaseEstimator) and not get_tags(model).requires_fit
-
-
-@contextmanager
-def _blamed_on(call: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise InputError(
-            f"Your model failed in {call}, where it gets the table as a matrix of numbers. "
-            f"{type(error).__name__}: {error}"
-        ) from error

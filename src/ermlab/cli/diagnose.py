@@ -1,0 +1,74 @@
+"""ermlab diagnose"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ermlab.cli import options
+from ermlab.cli.console import clear_errors, command_line, say
+from ermlab.cli.models import load_model
+from ermlab.core.files import check_folder, write_files
+
+
+def diagnose(
+    table: options.TableArgument,
+    target: options.TargetOption,
+    model: Annotated[
+        str, Option(metavar="MODULE:NAME", help="Your unfitted estimator, or what makes one.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a page, its figure and JSON here.")
+    ] = None,
+    task: options.TaskOption = None,
+    drop: options.DropOption = None,
+    max_rows: Annotated[int, Option(metavar="N", help="The largest training subset.")] = 8000,
+    seed: options.FixedSeedOption = 0,
+    jobs: options.JobsOption = -1,
+    scheduler: options.SchedulerOption = None,
+    cache: options.CacheOption = None,
+    json: options.JsonOption = False,
+) -> None:
+    """Tell whether a model's overfitting is benign, tempered or catastrophic on a table.
+
+    Example: ermlab diagnose houses.csv --target price --model sklearn.tree:DecisionTreeRegressor
+    """
+    with clear_errors():
+        from matplotlib.figure import Figure
+
+        from ermlab.io.tables import read_table
+        from ermlab.report import pages
+        from ermlab.studies.diagnosis.result import CAVEAT
+        from ermlab.studies.diagnosis.table import diagnose_table
+
+        if out is not None:
+            check_folder(out)
+        result = diagnose_table(
+            load_model(model),
+            read_table(table),
+            target,
+            task=None if task is None else task.value,
+            drop=drop or (),
+            max_rows=max_rows,
+            random_state=seed,
+            n_jobs=jobs,
+            scheduler=scheduler,
+            cache=cache,
+            progress=True,
+        )
+        flags = {"target": target, "model": model, "task": task, "drop": drop, "max_rows": max_rows}
+        command = command_line(["diagnose", table], {**flags, "seed": seed, "out": out})
+        as_json = pages.render_json(result.to_dict(), command)
+        if out is not None:
+            svg = pages.as_svg(result.plot(Figure()))
+            values = {"result": result, "caveat": CAVEAT, "picture": pages.data_url(svg)}
+            page = pages.render("diagnosis.html", command=command, **values)
+            write_files(
+                out, {"diagnosis.html": page, "diagnosis.svg": svg, "diagnosis.json": as_json}
+            )
+    if json:
+        print(as_json.decode(), end="")
+    else:
+        print(result)
+        if out is not None:
+            say(f"Wrote {out / 'diagnosis.html'}, and beside it the figure and diagnosis.json.")

@@ -1,0 +1,62 @@
+"""ermlab reproduce"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ermlab.cli import options
+from ermlab.cli.console import NOT_MET, clear_errors, command_line, say
+from ermlab.core.errors import InputError
+from ermlab.core.files import check_folder, write_files
+
+
+def reproduce(
+    claims: Annotated[
+        list[str] | None, Argument(metavar="[CLAIM]...", help="By default, all of them.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the report.")] = None,
+    quick: Annotated[bool, Option("--quick", help="Use smaller samples.")] = False,
+    show: Annotated[bool, Option("--list", help="List the claims, and run none.")] = False,
+    seed: options.FixedSeedOption = 0,
+    jobs: options.JobsOption = -1,
+    scheduler: options.SchedulerOption = None,
+    cache: options.CacheOption = None,
+) -> None:
+    """Run the claims of the two sources as experiments. The exit status is 3 if one fails.
+
+    Example: ermlab reproduce twins rates --quick --out claims
+    """
+    with clear_errors():
+        from ermlab.report.claims import VERDICTS, render_claims, tally
+        from ermlab.studies.claims import CLAIMS
+        from ermlab.studies.claims import reproduce as run
+
+        if show:
+            say(*(f"{name:<21}{claim.source}" for name, claim in CLAIMS.items()))
+            return
+        if out is None:
+            raise InputError("Pass --out DIR for the report, or --list to see the claims.")
+        check_folder(out)
+        outcomes = run(
+            claims or (),
+            quick=quick,
+            random_state=seed,
+            n_jobs=jobs,
+            scheduler=scheduler,
+            cache=cache,
+            progress=True,
+        )
+        words = ["reproduce", *(claims or ()), *["--quick"] * quick]
+        write_files(out, render_claims(outcomes, command_line(words, {"seed": seed, "out": out})))
+    for outcome in outcomes:
+        say(f"{outcome.name:<21}{VERDICTS[outcome.holds]}. {outcome.skipped or ''}".rstrip(". "))
+        for check in outcome.checks:
+            if not check.holds:
+                say(
+                    f"  {check.what}: {check.measured:.4g}, not {check.relation} "
+                    f"{check.predicted:.4g}"
+                )
+    say(tally(outcomes), f"Wrote {out / 'report.html'}, and beside it claims.json and the figures.")
+    if any(outcome.holds is False for outcome in outcomes):
+        raise Exit(NOT_MET)

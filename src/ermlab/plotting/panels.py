@@ -1,0 +1,95 @@
+"""Figures as plain values, which can be sent between processes, drawn, and written as a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
+from numpy.typing import ArrayLike
+
+from ermlab.core.text import printable
+
+# Distinct with any kind of colour blindness.
+_COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444"
+_STYLES: dict[str, dict[str, Any]] = {
+    "measured": {"marker": "o", "ms": 4, "lw": 1.3},
+    "theory": {"ls": "--", "lw": 1.3},
+    "curve": {"lw": 1.3},
+    "points": {"marker": "o", "ms": 4, "ls": ""},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A line or points. Without a `label` it has the colour of the one before, and no legend."""
+
+    label: str
+    x: ArrayLike
+    y: ArrayLike
+    style: Literal["measured", "theory", "curve", "points"] = "measured"
+    error: ArrayLike | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One pair of axes. `log` names those that are logarithmic."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    log: Literal["", "x", "y", "xy"] = "xy"
+
+
+def draw_panels(panels: Sequence[Panel], figure: Figure | None = None) -> Figure:
+    """Draw the panels in rows of two, by default on a new figure of pyplot's."""
+    if figure is None:
+        from matplotlib import pyplot  # This picks a backend, so it waits until it is needed.
+
+        figure = pyplot.figure()
+    n_columns = min(len(panels), 2)
+    n_rows = -(-len(panels) // n_columns)
+    figure.set_size_inches(5.2 * n_columns, 3.9 * n_rows)
+    figure.set_layout_engine("constrained")
+    for k, panel in enumerate(panels, start=1):
+        _draw(figure.add_subplot(n_rows, n_columns, k), panel)
+    return figure
+
+
+def panel_rows(panels: Sequence[Panel]) -> list[dict[str, Any]]:
+    """Return one row for each point that is drawn."""
+    rows, label = [], ""
+    for panel in panels:
+        for series in panel.series:
+            label = series.label or label
+            names = {"panel": panel.title, "series": label, "kind": series.style}
+            error = np.nan if series.error is None else series.error
+            points = np.column_stack(np.broadcast_arrays(series.x, series.y, error)).tolist()
+            rows += [names | {"x": x, "y": y, "error": None if e != e else e} for x, y, e in points]
+    return rows
+
+
+def _draw(axes: Axes, panel: Panel) -> None:
+    shade = -1
+    for series in panel.series:
+        shade += bool(series.label)
+        x, y = np.broadcast_arrays(series.x, series.y)
+        style: dict[str, Any] = _STYLES[series.style] | {"color": _COLOURS[shade % len(_COLOURS)]}
+        axes.plot(x, y, label=printable(series.label), **style)
+        if series.error is not None:
+            axes.errorbar(x, y, series.error, fmt="none", lw=1, color=style["color"])
+    if "x" in panel.log:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    if "y" in panel.log:
+        axes.set_yscale("log")
+    axes.set_title(printable(panel.title), loc="left", fontsize=11, weight="bold", parse_math=False)
+    axes.set_xlabel(printable(panel.x_label), parse_math=False)
+    axes.set_ylabel(printable(panel.y_label), parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    legend = axes.legend(fontsize="small", framealpha=0.8, edgecolor="none")
+    for text in legend.get_texts():
+        text.set_parse_math(False)

@@ -1,0 +1,148 @@
+"""How an estimator's risk falls with the number of rows, on a problem whose truth is known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from ermlab.bounds.numbers import whole
+from ermlab.core.arrays import Floats
+from ermlab.core.checks import Seed, draw_seed
+from ermlab.core.errors import InputError
+from ermlab.core.files import PathLike
+from ermlab.plotting.panels import Panel, Series, draw_panels
+from ermlab.studies.estimators import check_estimator, predictions, seeded_copy
+from ermlab.studies.problems import Problem
+from ermlab.studies.running import Runner
+
+RISKS = "train", "test", "excess"
+
+
+@dataclass(frozen=True, eq=False)
+class LearningCurve:
+    """The result of `learning_curve`.
+
+    Attributes
+    ----------
+    table : polars.DataFrame
+        For each size `n`, the mean `train`, `test` and `excess` risk, and for each its standard
+        error over the repeats: `train_error` and so on.
+    rate, rate_interval : float, (low, high)
+        The r of the best fit excess ≈ c·n^(−r), and a 95% bootstrap interval over the repeats. It
+        describes these sizes, not the limit. NaN with one size, or where the excess risk is 0.
+    """
+
+    table: pl.DataFrame
+    rate: float
+    rate_interval: tuple[float, float]
+    bayes_risk: float
+    seed: int
+
+    def __str__(self) -> str:
+        low, high = self.rate_interval
+        rate = f"r = {self.rate:.2f} ({low:.2f} to {high:.2f})"
+        return f"{self.table}\nThe excess risk falls like n^-r, with {rate}."
+
+    def plot(self, figure: Figure | None = None) -> Figure:
+        """Draw the risks with bars of two standard errors, and return the figure."""
+        n = self.table["n"].to_numpy()
+        train, test, excess = (
+            Series(name, n, self.table[name], error=2 * self.table[f"{name}_error"])
+            for name in RISKS
+        )
+        risks = [train, test, Series("Bayes risk", n, self.bayes_risk, "theory")]
+        excesses = [excess]
+        if np.isfinite(self.rate):
+            fitted = n**-self.rate * np.exp(
+                np.mean(np.log(self.table["excess"] * n**self.rate).to_numpy())
+            )
+            excesses.append(Series(f"slope {-self.rate:.2f}", n, fitted, "theory"))
+        panels = [
+            Panel("Risk", "training rows", "mean loss", risks, "x"),
+            Panel(
+                "Excess risk",
+                "training rows",
+                "over Bayes",
+                excesses,
+                "xy" if excesses[1:] else "x",
+            ),
+        ]
+        return draw_panels(panels, figure)
+
+
+def learning_curve(
+    estimator: Any,
+    problem: Problem,
+    *,
+    sizes: Sequence[int],
+    repeats: int = 10,
+    n_test: int = 10_000,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: PathLike | None = None,
+    progress: bool = False,
+) -> LearningCurve:
+    """Fit a copy of any estimator on fresh samples of each size, and measure it on `n_test` more.
+
+    The excess risk is computed from the true function, so it is free of the test labels' noise.
+    Results do not depend on `n_jobs` or on a Dask `scheduler`. With a `cache` folder and a
+    `random_state`, an interrupted run resumes, and more sizes or repeats reuse what is there.
+    """
+    check_estimator(estimator)
+    if not isinstance(problem, Problem):
+        raise InputError(
+            "problem must be a RegressionProblem or ClassificationProblem; got "
+            f"{type(problem).__name__}. For your own data, use diagnose."
+        )
+    counts = sorted({whole(size, "Each size") for size in np.ravel(sizes).tolist()})
+    if not counts:
+        raise InputError("sizes must list at least one number of rows.")
+    repeats, n_test, seed = (
+        whole(repeats, "repeats", 2),
+        whole(n_test, "n_test"),
+        draw_seed(random_state),
+    )
+    tasks = [(estimator, problem, n, n_test, seed, k) for n in counts for k in range(repeats)]
+    runner = Runner(n_jobs=n_jobs, scheduler=scheduler, cache=cache, progress=progress)
+    risks = np.reshape(list(runner.map(_risks, tasks, "Fitting")), (len(counts), repeats, 3))
+
+    columns: dict[str, Any] = {"n": counts}
+    for name, values in zip(RISKS, risks.transpose(2, 0, 1), strict=True):
+        columns[name] = values.mean(axis=1)
+        columns[f"{name}_error"] = values.std(axis=1, ddof=1) / np.sqrt(repeats)
+    picks = np.random.default_rng(seed).integers(repeats, size=(1000, len(counts), repeats))
+    means = np.take_along_axis(risks[None, :, :, 2], picks, axis=2).mean(axis=2)
+    rate = -float(log_slope(counts, columns["excess"]))
+    # A bootstrap of few repeats understates their variance by the factor (repeats − 1)/repeats.
+    ends = np.quantile(-log_slope(counts, means) - rate, [0.025, 0.975]) * np.sqrt(
+        repeats / (repeats - 1)
+    )
+    low, high = (rate + ends).tolist()
+    return LearningCurve(pl.DataFrame(columns), rate, (low, high), problem.bayes_risk, seed)
+
+
+def log_slope(x: ArrayLike, y: ArrayLike) -> Floats:
+    """Return the least-squares slope of ln y against ln x, along the last axis."""
+    centred, heights = np.log(x) - np.log(x).mean(), np.asarray(y, float)
+    logs = np.log(np.where(heights > 0, heights, np.nan))
+    return (centred * logs).sum(axis=-1) / ((centred**2).sum() or np.nan)
+
+
+def _risks(
+    estimator: Any, problem: Problem, n: int, n_test: int, seed: int, repeat: int
+) -> tuple[float, float, float]:
+    rng = np.random.default_rng([seed, n, repeat])
+    (X, y), (X_test, y_test) = problem.sample(n, rng), problem.sample(n_test, rng)
+    model = seeded_copy(estimator, draw_seed(rng))
+    model.fit(X.copy(), y.copy())
+    on_test = predictions(model, X_test.copy())
+    return (
+        float(problem.losses(y, predictions(model, X.copy())).mean()),
+        float(problem.losses(y_test, on_test).mean()),
+        float(problem.excess_losses(X_test, on_test).mean()),
+    )

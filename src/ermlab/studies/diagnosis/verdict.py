@@ -1,0 +1,59 @@
+"""From the measured ratios to a regime. docs/laboratory.md lists these rules."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ermlab.core import text
+from ermlab.core.arrays import Floats
+from ermlab.studies.curves import log_slope
+
+Regime = Literal["benign", "tempered", "catastrophic", "inconclusive"]
+
+_LEAST_RATIO = 0.005  # Smaller ones count as this in a slope.
+_FALLING, _STEADY = -0.2, 0.3  # Slopes.
+_SMALL = 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """At each size the ratio and its standard error; at the largest, the risk beside a constant's.
+
+    `lead` is the constant's risk minus the model's, with no noise added, as a share of the former.
+    """
+
+    sizes: list[int]
+    ratios: Floats
+    errors: Floats
+    lead: float
+    lead_error: float
+    has_classes: bool
+
+    def slope(self) -> tuple[float, float, float]:
+        """Return the slope of ln ratio against ln n, and a 90% interval from the errors."""
+        draws = self.ratios + self.errors * np.random.default_rng(0).normal(
+            size=(2000, len(self.sizes))
+        )
+        low, high = np.quantile(log_slope(self.sizes, draws.clip(_LEAST_RATIO)), [0.05, 0.95])
+        return float(log_slope(self.sizes, self.ratios.clip(_LEAST_RATIO))), float(low), float(high)
+
+    def verdict(self) -> tuple[Regime, str]:
+        ratio, error, (slope, low, high) = self.ratios[-1], self.errors[-1], self.slope()
+        negligible, amplified = (0.15, 1.6) if self.has_classes else (0.04, 4.0)
+        cost = f"noise costs {text.number(ratio)} times its size at {self.sizes[-1]:,} rows"
+        if self.lead < -max(0.1, 3 * self.lead_error) or self.lead < -10:
+            return "catastrophic", "with no noise added, it is clearly worse than a constant"
+        if ratio - error > amplified or np.min(self.ratios[-2:]) > 2 * amplified:
+            return "catastrophic", cost
+        if self.has_classes and self.lead < 2 * self.lead_error and ratio < _SMALL:
+            return "inconclusive", "it is no better than a constant, so flips have little to spoil"
+        if ratio + error < negligible:
+            return "benign", f"{cost}, which is negligible"
+        if ratio < _SMALL and slope < _FALLING and high < _FALLING / 4:
+            return "benign", f"{cost}, and less as rows are added"
+        is_level = -_STEADY < low <= high < _STEADY and slope > _FALLING / 2
+        is_large = ratio - 2 * error > _SMALL and abs(slope) < _STEADY
+        if 2 * error < ratio < amplified and (is_level or is_large):
+            return "tempered", f"{cost}, and about as much with fewer rows"
+        return "inconclusive", f"{cost}, and these sizes do not show where that is heading"

@@ -1,0 +1,75 @@
+"""A histogram of Parquet files that together are larger than memory."""
+
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from sklearn.base import clone
+
+from ermlab.core.arrays import Floats
+from ermlab.core.errors import InputError
+from ermlab.core.files import PathLike
+from ermlab.histograms import parts
+from ermlab.histograms.estimators import Histogram
+from ermlab.studies.running import Runner
+
+_VALUES_PER_PART = 2**23
+
+
+def fit_parquet(
+    histogram: Any,
+    path: PathLike,
+    target: str,
+    *,
+    features: Sequence[str] | None = None,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Any:
+    """Return a fitted copy of a plain histogram, reading a Parquet file or folder in parts.
+
+    The histogram needs a number for `width`, or `smoothness`. Without `domain`, a first pass finds
+    the ranges. `features` are columns of numbers without gaps; by default all but `target`.
+    With a `scheduler`, its Dask workers read the files, so they must see the same paths.
+    """
+    if not isinstance(histogram, Histogram):
+        raise InputError(f"Only plain histograms merge; got {type(histogram).__name__}.")
+    parts.check_mergeable(histogram)
+    path = Path(path).absolute()
+    files = [path] if path.is_file() else sorted(path.rglob("*.parquet"))
+    lengths = [
+        pl.scan_parquet(file, glob=False).select(pl.len()).collect().item() for file in files
+    ]
+    if not sum(lengths):
+        raise InputError(f"{path} must be a Parquet file or a folder of them, with rows.")
+    if features is None:
+        features = [name for name in pl.read_parquet_schema(files[0]) if name != target]
+    step = _VALUES_PER_PART // (len(features) + 1)
+    slices = [
+        (file, start, step, [*features, target])
+        for file, length in zip(files, lengths, strict=True)
+        for start in range(0, length, step)
+    ]
+    runner = Runner(n_jobs=n_jobs, scheduler=scheduler, progress=progress)
+    ranges = list(runner.map(_range, slices, "Finding ranges")) if histogram.domain is None else []
+    template = parts.on_fixed_cells(histogram, (sum(lengths), len(features)), ranges)
+    fits = runner.map(_fit, [(template, *piece) for piece in slices], "Fitting")
+    return clone(histogram).adopt(reduce(parts.merge_parts, fits))
+
+
+def _read(file: Path, start: int, length: int, columns: list[str]) -> pl.DataFrame:
+    try:
+        return pl.scan_parquet(file, glob=False).select(columns).slice(start, length).collect()
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{file} cannot be read: {str(error).splitlines()[0]}") from None
+
+
+def _range(*piece: Any) -> Floats | None:
+    return parts.part_range(_read(*piece)[:, :-1].to_numpy())
+
+
+def _fit(template: Any, *piece: Any) -> Any:
+    frame = _read(*piece)
+    return parts.fit_part(template, frame[:, :-1], frame.to_series(-1).to_numpy())

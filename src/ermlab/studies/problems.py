@@ -1,0 +1,175 @@
+"""Synthetic problems on [−1, 1]^d, whose best function and Bayes risk are known."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ermlab.bounds.numbers import whole
+from ermlab.core.arrays import Array, Bools, Floats
+from ermlab.core.checks import Seed, check_choice, check_number, draw_seed
+
+_OCTAVES = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """What `RegressionProblem` and `ClassificationProblem` share: the inputs and a shape."""
+
+    n_features: int = 1
+    smoothness: float = 1.0
+    inputs: str = "uniform"
+    manifold_dimension: int = 1
+    atoms: float = 0.0
+    n_atoms: int = 8
+
+    def __post_init__(self) -> None:
+        for name in ("n_features", "manifold_dimension", "n_atoms"):
+            object.__setattr__(self, name, whole(getattr(self, name), name))
+        check_number(self.manifold_dimension, "manifold_dimension", 1, self.n_features)
+        check_number(self.smoothness, "smoothness", 0, 1, ends="(]")
+        check_choice(self.inputs, "inputs", ("uniform", "skewed", "manifold"))
+        check_number(self.atoms, "atoms", 0, 1, advice="It is their total probability.")
+
+    @property
+    def bayes_risk(self) -> float:
+        """The least risk of any function."""
+        raise NotImplementedError
+
+    def f_star(self, X: Floats) -> Floats:
+        """Return the mean label at each input."""
+        raise NotImplementedError
+
+    def f_dagger(self, X: Floats) -> Floats:
+        """Return the bad twin's limit: f* on the atoms, and −f* elsewhere."""
+        return np.where(self.on_atoms(X), 1, -1) * self.f_star(X)
+
+    def losses(self, y: Array, predicted: Array) -> Floats:
+        """Return the loss of each prediction."""
+        raise NotImplementedError
+
+    def excess_losses(self, X: Floats, predicted: Array) -> Floats:
+        """Return each prediction's expected loss at its input, less the least there."""
+        raise NotImplementedError
+
+    def sample(self, n: int, random_state: Seed = None) -> tuple[Floats, Array]:
+        """Return n independent inputs and their labels."""
+        rng = np.random.default_rng(draw_seed(random_state))
+        X = self._continuous(whole(n, "n"), rng)
+        if self.atoms:
+            on_atom = rng.random(len(X)) < self.atoms
+            X[on_atom] = self.atom_points[rng.integers(self.n_atoms, size=on_atom.sum())]
+        return X, self._labels(X, rng)
+
+    @property
+    def atom_points(self) -> Floats:
+        """The inputs that have a probability of their own."""
+        return self._continuous(self.n_atoms * bool(self.atoms), np.random.default_rng([*b"atoms"]))
+
+    def on_atoms(self, X: Floats) -> Bools:
+        found = np.zeros(len(X), bool)
+        for point in self.atom_points:
+            found |= (point == X).all(axis=1)
+        return found
+
+    def _labels(self, X: Floats, rng: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def _continuous(self, n: int, rng: np.random.Generator) -> Floats:
+        shares = rng.random((n, self.n_features))
+        X = 2 * (np.sqrt(shares) if self.inputs == "skewed" else shares) - 1
+        if self.inputs == "manifold":
+            k = self.manifold_dimension
+            phases = np.arange(k, self.n_features)
+            X[:, k:] = np.sin(2 * X[:, :k].mean(axis=1, keepdims=True) + phases)
+        return X
+
+    def _shape(self, X: Floats) -> Floats:
+        """Return the mean over features of a wave in [−1, 1].
+
+        Below smoothness 1 it is Weierstrass's, and rough everywhere: one cusp would be learned
+        faster than the rate.
+        """
+        X, decay = np.asarray(X, np.float64), 2**-self.smoothness
+        if self.smoothness == 1:
+            return np.sin(math.pi * X).mean(axis=1)
+        waves = (decay**k * np.sin(2**k * math.pi * X + k).mean(axis=1) for k in range(_OCTAVES))
+        return (1 - decay) * sum(waves, np.zeros(len(X)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegressionProblem(Problem):
+    """Labels f*(x) + noise in [−1, 1], with squared loss.
+
+    Parameters
+    ----------
+    n_features : int
+    smoothness : float in (0, 1]
+        The Hölder exponent α of f*.
+    inputs : str
+        "uniform"; "skewed", with a density that rises along each feature; or "manifold", on a
+        smooth surface of `manifold_dimension` dimensions.
+    atoms, n_atoms : float, int
+        The probability that an input is one of `n_atoms` fixed points.
+    noise : float in [0, 1]
+        The noise is uniform on ±`noise`, and |f*| is at most 1 − `noise`.
+    """
+
+    noise: float = 0.4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number(self.noise, "noise", 0, 1)
+
+    @property
+    def bayes_risk(self) -> float:
+        return self.noise**2 / 3
+
+    @property
+    def holder_constant(self) -> float:
+        """A C with |f*(x) − f*(x′)| ≤ C ‖x − x′‖∞^α. For one wave, min(2, t) ≤ 2^(1−α) t^α."""
+        alpha = self.smoothness
+        octaves = 1 if alpha == 1 else _OCTAVES * (1 - 2**-alpha)
+        return (1 - self.noise) * octaves * 2 ** (1 - alpha) * math.pi**alpha
+
+    def f_star(self, X: Floats) -> Floats:
+        return (1 - self.noise) * self._shape(X)
+
+    def losses(self, y: Array, predicted: Array) -> Floats:
+        return (predicted - y) ** 2
+
+    def excess_losses(self, X: Floats, predicted: Array) -> Floats:
+        return (predicted - self.f_star(X)) ** 2
+
+    def _labels(self, X: Floats, rng: np.random.Generator) -> Array:
+        return (self.f_star(X) + rng.uniform(-self.noise, self.noise, len(X))).clip(-1, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassificationProblem(Problem):
+    """The sign of `RegressionProblem`'s f*, flipped with probability `flip`, with 0-1 loss."""
+
+    flip: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number(self.flip, "flip", 0, 0.5)
+
+    @property
+    def bayes_risk(self) -> float:
+        return self.flip
+
+    def f_star(self, X: Floats) -> Floats:
+        return (1 - 2 * self.flip) * self._classes(X)
+
+    def losses(self, y: Array, predicted: Array) -> Floats:
+        return (predicted != y).astype(float)
+
+    def excess_losses(self, X: Floats, predicted: Array) -> Floats:
+        return (1 - 2 * self.flip) * (predicted != self._classes(X))
+
+    def _classes(self, X: Floats) -> Array:
+        return np.where(self._shape(X) > 0, 1, -1)
+
+    def _labels(self, X: Floats, rng: np.random.Generator) -> Array:
+        return self._classes(X) * np.where(rng.random(len(X)) < self.flip, -1, 1)
