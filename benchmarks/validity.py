@@ -1,6 +1,6 @@
 """How often certificates are wrong, on problems whose true risk is known."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -124,11 +124,13 @@ def held_out_row(name: str, draws: int) -> dict[str, object]:
     return row
 
 
-def fitted_row(name: str, draws: int) -> dict[str, object]:
+def fitted_rows(draws: int) -> Iterator[dict[str, object]]:
     methods = "occam", "pac_bayes", "rademacher", "covering", "stability", "best"
-    found = Parallel(-1)(delayed(fitted_misses)(name, method, draws) for method in methods[::-1])
-    cells = (f"{misses} ({ratio:.2f})" for misses, ratio in found[::-1])
-    return {"problem": name} | dict(zip(methods, cells, strict=True))
+    found = Parallel(-1, return_as="generator")(
+        delayed(fitted_misses)(name, method, draws) for name in PROBLEMS for method in methods
+    )
+    for name in PROBLEMS:
+        yield {"problem": name} | {m: "{} ({:.2f})".format(*next(found)) for m in methods}
 
 
 if __name__ == "__main__":
@@ -146,5 +148,5 @@ if __name__ == "__main__":
     allowed = f"δ = {FITTED_DELTA}; chance allows {most_misses(200, FITTED_DELTA)}"
     print_table(
         f"Wrong training-only bounds in 200 draws ({allowed}), and the least bound / risk",
-        (fitted_row(name, 200) for name in PROBLEMS),
+        fitted_rows(200),
     )

@@ -23,7 +23,7 @@ from ermlab.studies.diagnosis.verdict import Evidence
 @pytest.mark.parametrize("problem", [RegressionProblem, ClassificationProblem])
 def test_known_regimes(name, problem):
     regime, model = models(problem is ClassificationProblem)[name]
-    n = 700 if name.startswith("ridgeless") else 4000
+    n = 1200 if name.startswith("ridgeless") else 4000
     found = diagnose(model, *problem(n_features=2).sample(n, 0), random_state=0)
     assert found.regime == regime
     assert found.interpolates == (name != "√n neighbours") or "Gaussian" in name

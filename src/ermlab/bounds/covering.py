@@ -8,6 +8,7 @@ corrected: A is the radius and not its square, and κ belongs in the numerator.
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,9 +58,14 @@ def log_covering_gaussian(
     gammas, halves = _box(gamma, half_range, n_features)
     with np.errstate(over="ignore"):
         mean, d = 2 * ((np.sqrt(gammas) * halves) ** 2).sum(), np.count_nonzero(gammas * halves)
+    return _least(r, norm, *_taylor_subspaces(float(mean), int(d)))
+
+
+@lru_cache(16)  # A search for the best r asks many times.
+def _taylor_subspaces(mean: float, d: int) -> tuple[Floats, Floats]:
     degrees = _SIZES[_SIZES < 1e5]  # Beyond that, the Poisson tail loses digits.
     log_dimensions = -np.log(degrees + d) - betaln(degrees, d + 1)
-    return _least(r, norm, log_dimensions, np.sqrt(gammainc(degrees, mean * _SAFE) + 1e-305))
+    return log_dimensions, np.sqrt(gammainc(degrees, mean * _SAFE) + 1e-305)
 
 
 def log_covering_matern(

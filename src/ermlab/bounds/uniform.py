@@ -115,7 +115,7 @@ def stability_radius(n: int, *, beta: float, delta: float, max_loss: float) -> f
 
 def least_over_r(bound: Callable[[float], float], largest: float, n: float) -> float:
     """Return about the least value of a bound that holds for every r. Any r is safe."""
-    logs = math.log(largest) - np.linspace(0, math.log(n) + 12, 60)
+    logs = math.log(largest) - np.linspace(0, math.log(n) + 12, 40)
     values = [bound(math.exp(log)) for log in logs]
     best = int(np.argmin(values))
     if math.isinf(values[best]):

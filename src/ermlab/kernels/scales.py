@@ -126,7 +126,7 @@ def _standardize(X: Floats) -> tuple[Floats, Floats]:
     halves = np.abs(X / 2 - shift / 2)
     # Quantiles ignore outliers and codes like -9999, unless the feature is constant without them.
     middle, size = np.quantile(halves, [0.5, 0.9], axis=0, method="higher")
-    size = np.where((middle > 0) & (size / 10 > middle), np.minimum(middle, 1e307) * 10, size)
+    size = np.where((middle > 0) & (size / 100 > middle), np.minimum(middle, 1e307) * 3, size)
     size = np.where(size > 0, size, halves.max(axis=0))
     varies = size > 1e-303
     return shift, varies / np.where(varies, size, 1) / math.sqrt(max(varies.sum(), 1)) / 2

@@ -79,12 +79,15 @@ class Balls:
         return self._best(self._of_algorithm, delta)
 
     def _best(self, radius: Radius, delta: float) -> Finding:
-        least, best, terms = math.inf, self._trials[0], {}
+        least, best, terms = 1.0, self._trials[0], {}
+        last: dict[tuple[Span, float], float] = {}
         for trial in self._trials:
-            if trial.loss < least:
-                defect, found = radius(trial, discounted(delta, trial.length))
-                if trial.loss + defect < least:
-                    least, best, terms = trial.loss + defect, trial, found
+            # Within a span a radius only grows as the penalty falls, so most trials need none.
+            family = trial.span, trial.lipschitz
+            if trial.loss + last.get(family, 0) < least:
+                last[family], found = radius(trial, discounted(delta, trial.length))
+                if trial.loss + last[family] < least:
+                    least, best, terms = trial.loss + last[family], trial, found
         about = "the solution with its intercept at the middle of the labels' range"
         if self._classes.setting.classes is None:
             about += ", clipped to that range"
@@ -138,8 +141,9 @@ class Balls:
 
     def _measure(self, span: Span) -> Iterator[_Trial]:
         y, length = self._classes.problem.Y[:, 0], span.choice.length
-        scores = span.features.times(np.hstack([member.coordinates for member in span.members]))
-        for member, f in zip(span.members, scores.T, strict=True):
+        members = sorted(span.members, key=lambda member: -member.penalty)
+        scores = span.features.times(np.hstack([member.coordinates for member in members]))
+        for member, f in zip(members, scores.T, strict=True):
             if self._classes.setting.classes is None:
                 yield _Trial(span, member, 1.0, np.mean((f.clip(-1, 1) - y) ** 2) / 4, length)
                 continue

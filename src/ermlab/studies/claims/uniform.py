@@ -1,6 +1,5 @@
 """Deviations of one function, of k, and of a whole class."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -155,7 +154,7 @@ def _covering(rng: np.random.Generator, quick: bool) -> Findings:
         series = [
             Series("greedy packing, and its bound", radii, packings),
             Series("", radii, limits, "theory"),
-            Series("greedy cover, and its bound", radii, covers.clip(math.log(2) / 2)),
+            Series("greedy cover, and its bound", radii, covers),
             Series("", radii, [formula(r) for r in radii], "theory"),
         ]
         panels.append(Panel(name, "r", "logarithm of the number", series, "y"))

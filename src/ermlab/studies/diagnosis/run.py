@@ -22,9 +22,10 @@ from ermlab.studies.running import Runner
 
 LEAST_ROWS = 100
 _MOST_HELD_OUT = 3000
-_REPEATS = 8, 6, 4, 2  # For each size, from the smallest.
+_REPEATS = 2, 4, 6, 8  # In a round, for each size from the largest.
+_MOST_ROUNDS = 4
 _SPAN, _LEAST_SIZE = 16, 25
-_VARIANCES, _FLIPS = (1.0, 0.25), (0.2, 0.1)
+_VARIANCES, _FLIPS = (4.0, 1.0), (0.25, 0.15)
 
 
 def diagnose(
@@ -42,10 +43,11 @@ def diagnose(
 ) -> Diagnosis:
     """Tell how an estimator overfits, from what label noise does to its held-out risk.
 
-    Copies of it are fitted on stratified subsets of four sizes, 60 times in all, with and without
-    added noise. The rise in risk per unit of noise falls to 0 with more rows if the fit is benign,
-    levels off if it is tempered, and is large if it is catastrophic (Mallinar et al., Benign,
-    Tempered, or Catastrophic). The verdict is empirical, and needs independent rows.
+    Copies of it are fitted on stratified subsets of four sizes, with and without added noise: 60
+    fits, and up to 240 while the verdict is open. The rise in risk per unit of noise falls to 0
+    with more rows if the fit is benign, levels off if it is tempered, and is large if it is
+    catastrophic (Mallinar et al., Benign, Tempered, or Catastrophic). The verdict is empirical, and
+    needs independent rows.
 
     Parameters
     ----------
@@ -71,24 +73,27 @@ def diagnose(
         (_safe_indexing(X, held_out), y[held_out]),
         _VARIANCES if classes is None else _FLIPS,
     )
-    plan = [
-        (n, levels[k % 2])
-        for n, repeats in zip(sizes, _REPEATS, strict=True)
-        for k in range(repeats)
-    ]
-    tasks = []
-    for n, level in plan[::-1]:  # The longest first, so that no worker is left with them.
+    runner = Runner(n_jobs=n_jobs, scheduler=scheduler, cache=cache, progress=progress)
+    constant = y[pool].mean() if classes is None else classes[np.bincount(strata[pool]).argmax()]
+    constant_losses = Noise(1, scale, classes).losses(y[held_out], np.full(len(held_out), constant))
+
+    def task_for(n: int, level: float) -> tuple[Any, ...]:
         rows = rng.permutation(pool[_stratified(strata[pool], rng)[:n]])
         noise = Noise(level, scale, classes)
-        tasks.append((estimator, _safe_indexing(X, rows), y[rows], *test, noise, draw_seed(rng)))
-    runner = Runner(n_jobs=n_jobs, scheduler=scheduler, cache=cache, progress=progress)
-    trials = list(runner.map(run_trial, tasks, "Fitting"))[::-1]
+        return estimator, _safe_indexing(X, rows), y[rows], *test, noise, draw_seed(rng)
 
-    constant = y[pool].mean() if classes is None else classes[np.bincount(strata[pool]).argmax()]
-    constant_losses = noise.losses(y[held_out], np.full(len(held_out), constant))
-    evidence, table = _weigh(plan, trials, constant_losses, classes)
-    (regime, reason), (slope, *interval) = evidence.verdict(), evidence.slope()
-    fitted = np.mean([trial.share_fitted for trial in trials[-2:]])
+    # The longest come first, so that no worker is left with them.
+    batch = [
+        (n, levels[k % 2]) for n, m in zip(sizes[::-1], _REPEATS, strict=True) for k in range(m)
+    ]
+    trials: list[Trial] = []
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        trials += runner.map(run_trial, [task_for(*step) for step in batch], "Fitting")
+        evidence, table = _weigh(batch * rounds, trials, constant_losses, classes)
+        (regime, reason), (slope, *interval) = evidence.verdict(), evidence.slope()
+        if regime != "inconclusive":
+            break
+    fitted = np.mean([trial.share_fitted for trial in trials[:2]])
     notes = []
     if largest < len(pool):
         notes.append(f"At most {largest:,} of the {len(y):,} rows were trained on at a time.")
@@ -148,9 +153,13 @@ def _weigh(
     """Return the ratios, with errors from the subsets and the held-out rows, and each trial's."""
     sizes, levels = np.transpose(plan)
     clean, noisy = (np.array([getattr(t, name) for t in trials]) for name in ("clean", "noisy"))
+    decline = 0.0
     if classes is not None:
+        chance, risks = 1 - 1 / len(classes), [clean[sizes == n].mean() for n in np.unique(sizes)]
+        if chance - min(risks) > 5 * np.sqrt(chance * (1 - chance) / len(constant)):
+            decline = float((risks[-1] - min(risks)) / (chance - min(risks)))
         # A flip can spoil only a right answer, and may mend a wrong one. So one neighbour gets 1.
-        levels = levels * (1 - clean.mean(axis=1) * len(classes) / (len(classes) - 1)).clip(0.1)
+        levels = levels * (1 - clean.mean(axis=1) / chance).clip(0.1)
     rises = (noisy - clean) / levels[:, None]
     groups = [rises[sizes == n] for n in np.unique(sizes)]
     errors = [
@@ -167,8 +176,9 @@ def _weigh(
         lead=float(leads.mean()),
         lead_error=float(leads.std() / np.sqrt(len(leads))),
         has_classes=classes is not None,
+        decline=decline,
     )
     table = pl.DataFrame(plan, ["n", "level"], orient="row").with_columns(
         risk=clean.mean(axis=1), noisy_risk=noisy.mean(axis=1), ratio=rises.mean(axis=1)
     )
-    return evidence, table
+    return evidence, table.sort("n", "level", maintain_order=True)

@@ -11,9 +11,11 @@ from ermlab.studies.curves import log_slope
 
 Regime = Literal["benign", "tempered", "catastrophic", "inconclusive"]
 
+_HALFWAY = 0.5
 _LEAST_RATIO = 0.005  # Smaller ones count as this in a slope.
-_FALLING, _STEADY = -0.2, 0.3  # Slopes.
-_SMALL = 0.35
+_FALLING, _STEADY = -0.15, 0.3  # Slopes.
+# Ratios that are negligible, small and amplified: for numbers, and for classes.
+_LIMITS = {False: (0.08, 0.3, 4.0), True: (0.2, 0.5, 1.5)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Evidence:
     """At each size the ratio and its standard error; at the largest, the risk beside a constant's.
 
     `lead` is the constant's risk minus the model's, with no noise added, as a share of the former.
+    `decline` is how far a classifier has gone at the largest size from its best error to chance.
     """
 
     sizes: list[int]
@@ -29,6 +32,7 @@ class Evidence:
     lead: float
     lead_error: float
     has_classes: bool
+    decline: float = 0.0
 
     def slope(self) -> tuple[float, float, float]:
         """Return the slope of ln ratio against ln n, and a 90% interval from the errors."""
@@ -40,20 +44,26 @@ class Evidence:
 
     def verdict(self) -> tuple[Regime, str]:
         ratio, error, (slope, low, high) = self.ratios[-1], self.errors[-1], self.slope()
-        negligible, amplified = (0.15, 1.6) if self.has_classes else (0.04, 4.0)
+        negligible, small, amplified = _LIMITS[self.has_classes]
         cost = f"noise costs {text.number(ratio)} times its size at {self.sizes[-1]:,} rows"
         if self.lead < -max(0.1, 3 * self.lead_error) or self.lead < -10:
             return "catastrophic", "with no noise added, it is clearly worse than a constant"
         if ratio - error > amplified or np.min(self.ratios[-2:]) > 2 * amplified:
             return "catastrophic", cost
-        if self.has_classes and self.lead < 2 * self.lead_error and ratio < _SMALL:
+        if self.decline > _HALFWAY:
+            return "catastrophic", "more rows take its error towards that of guessing"
+        if self.has_classes and self.lead < 2 * self.lead_error:
             return "inconclusive", "it is no better than a constant, so flips have little to spoil"
         if ratio + error < negligible:
             return "benign", f"{cost}, which is negligible"
-        if ratio < _SMALL and slope < _FALLING and high < _FALLING / 4:
+        if ratio + error < small and slope < _FALLING and high < 0:
             return "benign", f"{cost}, and less as rows are added"
-        is_level = -_STEADY < low <= high < _STEADY and slope > _FALLING / 2
-        is_large = ratio - 2 * error > _SMALL and abs(slope) < _STEADY
-        if 2 * error < ratio < amplified and (is_level or is_large):
+        is_level = -_STEADY / 2 < low <= high < _STEADY and slope > _FALLING / 2
+        is_large = ratio - 2 * error > small and abs(slope) < _STEADY
+        if (
+            negligible < ratio - error < amplified
+            and (is_level or is_large)
+            and self.decline < _HALFWAY / 2
+        ):
             return "tempered", f"{cost}, and about as much with fewer rows"
         return "inconclusive", f"{cost}, and these sizes do not show where that is heading"

@@ -66,12 +66,13 @@ class Fingerprints:
         top = module_name.partition(".")[0]
         if top not in self._packages:
             module = sys.modules.get(top)
-            file = getattr(module, "__file__", None)
+            # In a notebook, the file of __main__ is that of the program that runs it.
+            file = None if top == "__main__" else getattr(module, "__file__", None)
             installed = top in sys.stdlib_module_names or (
                 file is not None and not _INSTALLED.isdisjoint(Path(file).parents)
             )
             digest = hashlib.sha256(str(getattr(module, "__version__", "")).encode())
-            if file is not None and top != "__main__" and (top == "ermlab" or not installed):
+            if file is not None and (top == "ermlab" or not installed):
                 pattern = "**/*.py" if hasattr(module, "__path__") else "*.py"
                 for source in sorted(Path(file).parent.glob(pattern)):
                     digest.update(source.read_bytes())

@@ -1,15 +1,17 @@
 """Where tasks run. Their results do not depend on it."""
 
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 from rich.console import Console
 from rich.progress import track
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ermlab.core.errors import InputError, MissingExtraError
 from ermlab.core.files import PathLike, check_folder, write_file
@@ -99,6 +101,14 @@ class Runner:
                 yield future.result()
 
 
+@lru_cache(1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding them takes longer than a small fit, so it waits until more modules are loaded."""
+    return ThreadpoolController()
+
+
 def _call(number: int, function: Callable[..., Result], task: Task) -> tuple[int, Result]:
-    with threadpool_limits(1):  # The last bits of a BLAS result depend on its threads.
+    with _thread_pools(len(sys.modules)).limit(
+        limits=1
+    ):  # The last bits of a BLAS result depend on its threads.
         return number, function(*task)
