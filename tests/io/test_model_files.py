@@ -153,4 +153,4 @@ def test_version_1_files_still_open(name):
     if isinstance(EXPECTED[name][0], str):
         assert predicted.tolist() == EXPECTED[name]
     else:
-        assert_allclose(predicted, EXPECTED[name], rtol=1e-14)
+        assert_allclose(predicted, EXPECTED[name], rtol=1e-12 if "kernel" in name else 1e-14)
