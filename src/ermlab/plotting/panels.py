@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from ermlab.core.text import printable
@@ -83,13 +84,26 @@ def _draw(axes: Axes, panel: Panel) -> None:
             axes.errorbar(x, y, series.error, fmt="none", lw=1, color=style["color"])
     if "x" in panel.log:
         axes.set_xscale("log")
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        _label_short_range(axes.xaxis)
     if "y" in panel.log:
         axes.set_yscale("log")
+        _label_short_range(axes.yaxis)
     axes.set_title(printable(panel.title), loc="left", fontsize=11, weight="bold", parse_math=False)
     axes.set_xlabel(printable(panel.x_label), parse_math=False)
     axes.set_ylabel(printable(panel.y_label), parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
-    legend = axes.legend(fontsize="small", framealpha=0.8, edgecolor="none")
+    legend = axes.legend(fontsize="small", framealpha=0.9, edgecolor="#d8dee4")
     for text in legend.get_texts():
         text.set_parse_math(False)
+
+
+def _label_short_range(axis: Axis) -> None:
+    """Powers of ten alone would leave a short logarithmic axis with one label, or none."""
+    low, high = axis.get_view_interval()
+    if 4 < high / low < 100:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter(NullFormatter())
+    elif high / low <= 4:
+        axis.set_major_formatter("{x:,g}")
+        axis.set_minor_formatter("{x:,g}")

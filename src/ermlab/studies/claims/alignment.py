@@ -24,16 +24,25 @@ def _experiment(rng: np.random.Generator, quick: bool) -> Findings:
         to_face = np.minimum(within, width - within).min()
         to_neighbour = KDTree(X).query(X, 2, p=np.inf)[0][:, 1].min()
         promised = min(np.diff(np.sort(X, axis=0), axis=0).min() / 3, slot / 3)
-        tried = 2 * np.abs(model.offset_ + 1).max() / slot
-        rows.append((model.spike_radius_, promised, to_face, to_neighbour / 2, tried / (n + 1)))
-    radius, promised, to_face, half_apart, tried = np.transpose(rows)
+        shifts = (model.offset_ + 1) / slot - 0.5
+        scanned = [_first_free(set(column), n + 1) for column in ((X + 1) % width // slot).T]
+        rows.append(
+            (
+                model.spike_radius_,
+                promised,
+                to_face,
+                to_neighbour / 2,
+                np.abs(shifts - scanned).max(),
+            )
+        )
+    radius, promised, to_face, half_apart, slots_off = np.transpose(rows)
     checks = [
         Check("radius / the theorem's, at worst", "at least", 1, (radius / promised).min(), 1e-6),
         Check("distance to a face / radius, at worst", "at least", 1, (to_face / radius).min()),
         Check(
             "half the least distance / radius, at worst", "at least", 1, (half_apart / radius).min()
         ),
-        Check("share of the n + 1 slots tried, after one sort", "at most", 1, tried.max()),
+        Check("slots between the offset and a linear scan's", "equal to", 0, slots_off.max(), 0.01),
     ]
     room = [
         Series("spike radius", sizes, radius),
@@ -41,6 +50,12 @@ def _experiment(rng: np.random.Generator, quick: bool) -> Findings:
         Series("half the least distance between inputs", sizes, half_apart),
     ]
     return checks, [Panel("Room for the spikes", "n", "length", room), *_pictures(rng)]
+
+
+def _first_free(taken: set[float], n_slots: int) -> int:
+    """Return the first of 0, −1, 1, −2, ... whose slot holds no input."""
+    shifts = (shift for k in range(n_slots) for shift in (k, -k - 1))
+    return next(shift for shift in shifts if shift % n_slots not in taken)
 
 
 def _pictures(rng: np.random.Generator) -> list[Panel]:

@@ -99,7 +99,7 @@ class Diagnosis:
                 "training rows",
                 "rise in risk / noise added",
                 ratios,
-                "xy" if ratio.min() > 0 else "x",
+                "xy" if (ratio - 2 * error).min() > 0 else "x",
             ),
             Panel("Held-out risk", "training rows", unit, risks, "xy" if is_wide else "x"),
         ]
