@@ -71,7 +71,7 @@ def measure(name: str, seeds: int) -> dict[str, object]:
     runs = [(k, seed) for k in range(len(PROBLEMS)) for seed in range(seeds)]
     if name.startswith("ridgeless"):
         runs = [(seed % len(PROBLEMS), seed) for seed in range(seeds)]
-    results = Parallel(-1)(delayed(run)(name, PROBLEMS[k], 100 + seed) for k, seed in runs)
+    results = Parallel(-1)(delayed(run)(name, PROBLEMS[k], 200 + seed) for k, seed in runs)
     counts = Counter(results)
     missed = Counter(
         k + 1 for (k, _), result in zip(runs, results, strict=True) if result != "right"

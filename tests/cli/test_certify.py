@@ -215,6 +215,31 @@ def test_plans_in_words_and_impossible_ones():
     assert run("plan --expected 0 --max-risk 0.01").output.startswith(
         "299 rows certify that the error"
     )
+    assert (
+        "cannot vary more"
+        in run("plan --expected 0.1 --max-risk 0.2 --loss brier --std 1", 2).stderr
+    )
     assert "below the true one" in run("plan --expected 0.1 --max-risk 0.1", 2).stderr
     assert "Write 5% as 0.05" in run("plan --expected 3 --max-risk 5", 2).stderr
     assert "more than 1e+12 rows" in run("plan --expected 0.1 --max-risk 0.1000000001", 2).stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "expected"),
+    [
+        ("250.1,250.10 250.10,250.1 401.9,401.9 401.9,401.9", "", 0.5),
+        ("1,0.9 0,0.9 \\N,0.1 \\N,0.1", "--threshold 0.5", 0.5),
+        ("2,1 1,1 1,0 2,0 2,1", "--threshold 0.5 --positive 2", 0.4),
+        ("1,1 2,2", "--threshold 0.5 --positive 2", "holds only true classes"),
+        ("0,1 1,2", "", "spell the classes the same way"),
+        ("sick,1 Sick,1 well,0", "--threshold 0.5 --positive sick", "'Sick' and 'sick'"),
+        ("sick,Sick well,well", "", "more than letter case"),
+    ],
+)
+def test_classes_are_never_misread_in_silence(rows, flags, expected):
+    Path("odd.csv").write_text("\n".join(["^y.*$,p", *rows.split()]))
+    flags = f"--truth '^y.*$' --prediction p --loss error {flags}"
+    if isinstance(expected, str):
+        assert expected in run(f"certify odd.csv {flags}", 2).stderr
+    else:
+        assert certify(flags, table="odd.csv")["empirical"] == expected

@@ -102,3 +102,23 @@ def test_refusals(rng):
         diagnose(model, X, np.ones(200))
     with pytest.raises(InputError, match=r"failed in KNeighborsRegressor, on \d+ rows"):
         diagnose(model, X, X[:, 0])
+
+
+def test_nan_is_no_evidence():
+    class Undecided(LinearRegression):
+        def predict(self, X):
+            return np.append(np.nan, super().predict(X)[1:])
+
+    with pytest.raises(InputError, match="got NaN"):
+        diagnose(Undecided(), *RegressionProblem().sample(200, 0))
+
+
+def test_one_neighbour_stays_tempered_where_noise_makes_it_worse_than_a_constant():
+    X, y = RegressionProblem(noise=0.8).sample(2000, 0)
+    found = diagnose(KNeighborsRegressor(1), X, y, random_state=0)
+    assert found.regime == "tempered"
+    assert "worse than a constant" in str(found)
+    assert (
+        diagnose(ermlab.InflatedHistogramRegressor(fidelity=-1), X, y, random_state=0).regime
+        == "catastrophic"
+    )

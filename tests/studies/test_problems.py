@@ -86,7 +86,11 @@ def test_one_neighbour_has_its_classical_risk(model, problem, limit):
         (lambda: RegressionProblem(smoothness=2), r"smoothness must lie in \(0, 1\]"),
         (lambda: RegressionProblem(inputs="normal"), "inputs must be one of"),
         (lambda: ClassificationProblem(flip=0.6), "flip must lie"),
-        (lambda: learning_curve(DummyRegressor, RegressionProblem(), sizes=[9]), "fit and predict"),
+        (lambda: learning_curve(DummyRegressor, RegressionProblem(), sizes=[9]), "not a class"),
+        (
+            lambda: learning_curve(DummyRegressor(), ClassificationProblem(), sizes=[999]),
+            "among the classes",
+        ),
         (lambda: learning_curve(DummyRegressor(), [[0]], sizes=[9]), "use diagnose"),
         (lambda: learning_curve(DummyRegressor(), RegressionProblem(), sizes=[0.5]), "got 0.5"),
         (lambda: learning_curve(DummyRegressor(), RegressionProblem(), sizes=[]), "at least one"),

@@ -56,7 +56,11 @@ def plan_mean(
     mean, goal = expected / max_loss, max_risk / max_loss
     variance = mean * (1 - mean)
     if std is not None:
-        variance = min(variance, (check_number(std, "std", 0) / max_loss) ** 2)
+        largest = max_loss * math.sqrt(variance) * (1 + 1e-12)
+        advice = "Losses of that mean and range cannot vary more."
+        variance = min(
+            variance, (check_number(std, "std", 0, largest, advice=advice) / max_loss) ** 2
+        )
     losses = np.array([mean - variance / (1 - mean), 1])
     at_top = variance / (variance + (1 - mean) ** 2)
     stakes = max(1, 0.75 / (1 - goal)) * np.geomspace(1e-7, 1, 400)

@@ -78,7 +78,8 @@ class Certificate:
                 return f"The model is certified to be {better} than the other."
             return "These rows do not certify that either model is better."
         if self.vacuous:
-            return "The upper bound is vacuous: no loss can be larger. More rows may help."
+            hope = " More rows may help." * (self.empirical < self.max_loss)
+            return f"The upper bound is vacuous: no loss can be larger.{hope}"
         if self.baseline is None:
             return ""
         relation = "better" if self.beats_constant else "no better"

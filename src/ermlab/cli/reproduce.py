@@ -33,7 +33,9 @@ def reproduce(
         from ermlab.studies.claims import reproduce as run
 
         if show:
-            say(*(f"{name:<21}{claim.source}" for name, claim in CLAIMS.items()))
+            say(
+                *(f"{name:<21}{claim.statement} ({claim.source})" for name, claim in CLAIMS.items())
+            )
             return
         if out is None:
             raise InputError("Pass --out DIR for the report, or --list to see the claims.")

@@ -19,14 +19,15 @@ from ermlab.preprocessing.encoder import is_gap
 
 Kind = Literal["number", "text"]
 
-_GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "?"]
+_GAPS = ["", "na", "n/a", "#n/a", "nan", "null", "\\n", "?"]
 _NUMBER_GAPS = [*_GAPS, "none", "-", "."]  # In a column of text these may well be categories.
 # Also with separators, a currency, an accountant's minus, or a unit: 1.234,5 or ($12) or 3.5 kg.
 _LIKE_A_NUMBER = (
     r"^[-+−$€£(]{0,3}\s?\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s?[-)%€]?$"
     r"|^[-+−]?\d+[.,]\d+\s?[^\d\s]{1,5}$|^[-+−]?\d+\s(?:[kmcµ]?[gmls]|lbs?|ft|in|°[CF])$"
 )
-_PANDAS_INDEX = r"^__index_level_\d+__$"
+PANDAS_INDEX = r"^__index_level_\d+__$"
+PARQUET_SUFFIXES = ".parquet", ".pq"
 _WHOLE = r"^-?(?:0|[1-9]\d{0,14})(?:\.0*)?$"
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]*$)")
 _NAMES_SHOWN = 20
@@ -73,7 +74,7 @@ class Table:
         """
         if labels:
             return "number" if self._text(name, _GAPS).str.contains(_WHOLE).all() else "text"
-        if self.cells[name].dtype.is_numeric():
+        if self._cells(name).dtype.is_numeric():
             return "number"
         cells = self._text(name, _NUMBER_GAPS).drop_nulls()
         others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
@@ -84,7 +85,7 @@ class Table:
         """Return floats with NaN for a gap, or an object array of text with None for a gap."""
         if kind == "text":
             return self._text(name, _GAPS).to_numpy()
-        cells = self.cells[name]
+        cells = self._cells(name)
         if not cells.dtype.is_numeric():
             cells = self._text(name, _NUMBER_GAPS)
         values = cells.cast(pl.Float64, strict=False)
@@ -123,13 +124,16 @@ class Table:
                 "leaving such rows out would bias the result."
             )
 
+    def _cells(self, name: str) -> pl.Series:
+        return self.cells[name].alias("cells")  # polars would take a name like ^a$ for a pattern.
+
     def _text(self, name: str, gaps: list[str]) -> pl.Series:
         try:
-            cells = self.cells[name].cast(pl.String).str.strip_chars()
+            cells = self._cells(name).cast(pl.String).str.strip_chars()
         except pl.exceptions.PolarsError:
             raise InputError(
                 f"Column {name!r} of {self.path} must hold numbers or text; it holds "
-                f"{self.cells[name].dtype}. Leave it out with --drop."
+                f"{self._cells(name).dtype}. Leave it out with --drop."
             ) from None
         return cells.set(cells.str.to_lowercase().is_in(gaps).fill_null(False), None)
 
@@ -142,11 +146,11 @@ def read_table(path: Path, *, keep_empty: bool = False) -> Table:
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}. Give the path of a CSV or Parquet file.")
-    is_parquet = path.suffix.lower() in {".parquet", ".pq"}
+    is_parquet = path.suffix.lower() in PARQUET_SUFFIXES
     try:
         if is_parquet:
             cells = pl.read_parquet(path, glob=False)
-            named = cells.select(pl.exclude(_PANDAS_INDEX))
+            named = cells.select(pl.exclude(PANDAS_INDEX))
             return Table(path, named, np.arange(1, len(cells) + 1), cells.width - named.width)
         return _read_text(path, keep_empty)
     except (pl.exceptions.PolarsError, csv.Error) as error:

@@ -140,9 +140,9 @@ def _risks(
     (X, y), (X_test, y_test) = problem.sample(n, rng), problem.sample(n_test, rng)
     model = seeded_copy(estimator, draw_seed(rng))
     model.fit(X.copy(), y.copy())
-    on_test = predictions(model, X_test.copy())
+    on_test = predictions(model, X_test.copy(), problem.classes)
     return (
-        float(problem.losses(y, predictions(model, X.copy())).mean()),
+        float(problem.losses(y, predictions(model, X.copy(), problem.classes)).mean()),
         float(problem.losses(y_test, on_test).mean()),
         float(problem.excess_losses(X_test, on_test).mean()),
     )

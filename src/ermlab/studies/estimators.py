@@ -12,7 +12,9 @@ from ermlab.core.errors import InputError
 
 
 def check_estimator(model: Any) -> None:
-    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
+    if isinstance(model, type):
+        raise InputError(f"The model must be an estimator, not a class. Pass {model.__name__}().")
+    if not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise InputError(
             f"The model must be an estimator with fit and predict; got {type(model).__name__}."
         )
@@ -40,14 +42,22 @@ def seeded_copy(model: Any, seed: int) -> Any:
     return model.set_params(**unseeded) if unseeded else model
 
 
-def predictions(model: Any, X: Any) -> Array:
-    """Return one prediction for each row."""
+def predictions(model: Any, X: Any, classes: Array | None) -> Array:
+    """Return one prediction for each row: one of the `classes`, or without them a number."""
     predicted = np.asarray(model.predict(X))
     if predicted.size != np.shape(X)[0]:
         raise InputError(
             f"{np.shape(X)[0]:,} rows need as many predictions; got {predicted.size:,}."
         )
-    return predicted.ravel()
+    predicted = predicted.ravel()
+    if classes is None and np.isnan(predicted.astype(float)).any():
+        raise InputError("Predictions must be numbers; got NaN. Check why the model gives it.")
+    if classes is not None and (unknown := set(predicted.tolist()) - set(classes.tolist())):
+        raise InputError(
+            f"Predictions must be among the classes {classes.tolist()}; got {unknown.pop()!r}. "
+            "Use a classifier, or treat the labels as numbers."
+        )
+    return predicted
 
 
 @contextmanager

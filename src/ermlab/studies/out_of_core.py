@@ -1,6 +1,6 @@
 """A histogram of Parquet files that together are larger than memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.histograms import parts
 from ermlab.histograms.estimators import Histogram
+from ermlab.io.tables import PANDAS_INDEX, PARQUET_SUFFIXES
 from ermlab.studies.running import Runner
 
 _VALUES_PER_PART = 2**23
@@ -38,14 +39,13 @@ def fit_parquet(
         raise InputError(f"Only plain histograms merge; got {type(histogram).__name__}.")
     parts.check_mergeable(histogram)
     path = Path(path).absolute()
-    files = [path] if path.is_file() else sorted(path.rglob("*.parquet"))
-    lengths = [
-        pl.scan_parquet(file, glob=False).select(pl.len()).collect().item() for file in files
-    ]
+    files = [path] if path.is_file() else _files(path)
+    lengths = [_collect(file, lambda rows: rows.select(pl.len())).item() for file in files]
     if not sum(lengths):
         raise InputError(f"{path} must be a Parquet file or a folder of them, with rows.")
     if features is None:
-        features = [name for name in pl.read_parquet_schema(files[0]) if name != target]
+        named = _collect(files[0], lambda rows: rows.select(pl.exclude(PANDAS_INDEX)).head(0))
+        features = [name for name in named.columns if name != target]
     step = _VALUES_PER_PART // (len(features) + 1)
     slices = [
         (file, start, step, [*features, target])
@@ -59,11 +59,28 @@ def fit_parquet(
     return clone(histogram).adopt(reduce(parts.merge_parts, fits))
 
 
-def _read(file: Path, start: int, length: int, columns: list[str]) -> pl.DataFrame:
+def _files(folder: Path) -> list[Path]:
+    """Names that start with _ or . are unfinished or no data, by the convention of Spark."""
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in PARQUET_SUFFIXES
+        and file.is_file()
+        and not any(part[0] in "_." for part in file.relative_to(folder).parts)
+    )
+
+
+def _collect(file: Path, query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
     try:
-        return pl.scan_parquet(file, glob=False).select(columns).slice(start, length).collect()
+        return query(pl.scan_parquet(file, glob=False)).collect()
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"{file} cannot be read: {str(error).splitlines()[0]}") from None
+        raise InputError(
+            f"{file} cannot be read as Parquet: {str(error).splitlines()[0]}"
+        ) from None
+
+
+def _read(file: Path, start: int, length: int, columns: list[str]) -> pl.DataFrame:
+    return _collect(file, lambda rows: rows.select(columns).slice(start, length))
 
 
 def _range(*piece: Any) -> Floats | None:

@@ -32,6 +32,10 @@ class Problem:
         check_number(self.atoms, "atoms", 0, 1, advice="It is their total probability.")
 
     @property
+    def classes(self) -> Array | None:
+        return None
+
+    @property
     def bayes_risk(self) -> float:
         """The least risk of any function."""
         raise NotImplementedError
@@ -156,20 +160,24 @@ class ClassificationProblem(Problem):
         check_number(self.flip, "flip", 0, 0.5)
 
     @property
+    def classes(self) -> Array:
+        return np.array([-1, 1])
+
+    @property
     def bayes_risk(self) -> float:
         return self.flip
 
     def f_star(self, X: Floats) -> Floats:
-        return (1 - 2 * self.flip) * self._classes(X)
+        return (1 - 2 * self.flip) * self._best_class(X)
 
     def losses(self, y: Array, predicted: Array) -> Floats:
         return (predicted != y).astype(float)
 
     def excess_losses(self, X: Floats, predicted: Array) -> Floats:
-        return (1 - 2 * self.flip) * (predicted != self._classes(X))
+        return (1 - 2 * self.flip) * (predicted != self._best_class(X))
 
-    def _classes(self, X: Floats) -> Array:
+    def _best_class(self, X: Floats) -> Array:
         return np.where(self._shape(X) > 0, 1, -1)
 
     def _labels(self, X: Floats, rng: np.random.Generator) -> Array:
-        return self._classes(X) * np.where(rng.random(len(X)) < self.flip, -1, 1)
+        return self._best_class(X) * np.where(rng.random(len(X)) < self.flip, -1, 1)

@@ -95,6 +95,10 @@ def diagnose(
             break
     fitted = np.mean([trial.share_fitted for trial in trials[:2]])
     notes = []
+    if regime != "catastrophic" and evidence.lead < -2 * evidence.lead_error:
+        notes.append(
+            "On these rows it is worse than a constant, as fitting their own noise can be."
+        )
     if largest < len(pool):
         notes.append(f"At most {largest:,} of the {len(y):,} rows were trained on at a time.")
     if kinds := sorted({kind for trial in trials for kind in trial.warnings}):

@@ -12,7 +12,7 @@ from ermlab.core.arrays import Array, Floats
 from ermlab.core.checks import draw_seed
 from ermlab.studies.estimators import blamed_on, named, predictions, seeded_copy
 
-_HUGE = 1e100  # What an infinite or undefined loss counts as, in units of the labels' variance.
+_HUGE = 1e100  # What an infinite loss counts as, in units of the labels' variance.
 _EXACT = 1e-3  # Of the noise's deviation.
 _ROWS_CHECKED = 300
 
@@ -76,7 +76,9 @@ def run_trial(
                 ):  # Room for the noise, about the same middle.
                     model.set_params(**{key: (ends[0] - noise.reach, ends[1] + noise.reach)})
             model.fit(_safe_indexing(X, np.arange(len(y))), labels.copy())
-            on_test = predictions(model, _safe_indexing(X_test, np.arange(len(y_test))))
+            on_test = predictions(
+                model, _safe_indexing(X_test, np.arange(len(y_test))), noise.classes
+            )
             losses.append(noise.losses(y_test, on_test))
         share_fitted = _share_fitted(model, X, labels, noise)
     messages = sorted({warning.category.__name__ for warning in caught})
@@ -91,5 +93,5 @@ def _share_fitted(model: Any, X: Any, y: Array, noise: Noise) -> float:
     alone = np.flatnonzero([counts[key] == 1 for key in keys])[:_ROWS_CHECKED]
     if not alone.size:
         return np.nan
-    losses = noise.losses(y[alone], predictions(model, _safe_indexing(X, alone)))
+    losses = noise.losses(y[alone], predictions(model, _safe_indexing(X, alone), noise.classes))
     return float(np.mean(losses < _EXACT**2 * noise.level))

@@ -46,7 +46,9 @@ class Evidence:
         ratio, error, (slope, low, high) = self.ratios[-1], self.errors[-1], self.slope()
         negligible, small, amplified = _LIMITS[self.has_classes]
         cost = f"noise costs {text.number(ratio)} times its size at {self.sizes[-1]:,} rows"
-        if self.lead < -max(0.1, 3 * self.lead_error) or self.lead < -10:
+        # The data's own noise is at most a constant's risk, so fitting it explains so much loss.
+        unexplained = -self.lead - max(ratio, 0)
+        if unexplained > max(0.1, 3 * np.hypot(self.lead_error, error)) or self.lead < -10:
             return "catastrophic", "with no noise added, it is clearly worse than a constant"
         if ratio - error > amplified or np.min(self.ratios[-2:]) > 2 * amplified:
             return "catastrophic", cost

@@ -1,6 +1,5 @@
 """The loss that the flags ask for, and a table's columns as its arguments."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from ermlab.core.checks import check_choice, check_number
 from ermlab.core.errors import InputError
 from ermlab.core.losses import AnyLoss, Capped, Tolerance
 from ermlab.io.tables import Kind, Table
+from ermlab.studies.signoff.labels import canonical, check_cases, is_fraction, listed, read_labels
 
 LOSSES = "squared", "absolute", "tolerance", "zero_one", "brier", "log", "hinge"
 _SYNONYMS = {"mse": "squared", "mae": "absolute", "error": "zero_one", "log_loss": "log"}
@@ -28,8 +28,6 @@ _FLAGS = {
     "threshold": ("zero_one",),
     "positive": ("zero_one", "brier", "log", "hinge"),
 }
-_NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d{0,14})(?:\.\d*)?(?:[eE][-+]?\d\d?)?")
-_TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,15 +83,27 @@ class Scoring:
         """Return the truths and the predictions, and notes on how they were read."""
         if self.truth_kind == "number":
             return table.filled(truth, "number"), table.filled(prediction, "number"), []
-        labels = _labels(table, truth)
+        labels = read_labels(table, truth)
+        check_cases(set(labels.tolist()), repr(truth))
         if self.name == "zero_one" and self.threshold is None:
             return self._against_labels(table, labels, prediction)
 
         positive = self._positive(labels, truth)
         predicted: Floats | Bools = table.filled(prediction, "number")
         shown = repr(self.positive or "1")
+        if len(set(others := labels[labels != positive].tolist())) > 1:
+            shown += f", against {listed(np.array(others))}"
         if self.threshold is not None:
             predicted = predicted >= self.threshold
+            as_labels = read_labels(table, prediction)
+            is_flag = set(as_labels.tolist()) <= {"0", "1"} and positive != "0"
+            differs = (predicted != (as_labels == positive)).any()
+            if differs and not is_flag and np.isin(as_labels, labels).all():
+                raise InputError(
+                    f"With --threshold every prediction is a score, but {prediction!r} holds only "
+                    "true classes, and the threshold would change them. Leave it out, or write "
+                    "that column as 1 for the positive class and else 0."
+                )
             note = f"A {prediction!r} of at least {self.threshold} predicts the class {shown}."
         elif self.name == "hinge":
             note = f"{prediction!r} is a score for the class {shown}."
@@ -110,21 +120,22 @@ class Scoring:
     def _against_labels(
         self, table: Table, labels: Array, prediction: str
     ) -> tuple[Array, Array, list[str]]:
-        predicted, known = _labels(table, prediction), set(labels.tolist())
+        predicted, known = read_labels(table, prediction), set(labels.tolist())
         unknown = sorted(set(predicted.tolist()) - known)
-        if fractions := [label for label in unknown if _is_fraction(label)]:
+        if fractions := [label for label in unknown if is_fraction(label)]:
             raise InputError(
                 f"--loss zero_one takes labels, not probabilities; {prediction!r} holds "
                 f"{fractions[0]}. Pass --threshold 0.5, or --loss brier."
             )
-        folded = {label.casefold() for label in known}
-        misspelled = [label for label in unknown if label.casefold() in folded]
+        check_cases(known.union(unknown), f"{prediction!r} with the truths")
         n_unknown = int(np.isin(predicted, unknown).sum())
-        if misspelled or (n_unknown == len(labels) and len(known) + len(unknown) > 2):
+        # Other codes for the same classes: a true one is never predicted, and an unknown one often.
+        is_recoded = 10 * n_unknown > len(labels) and not known <= set(predicted.tolist())
+        if is_recoded and len(known) + len(unknown) > 2:
             raise InputError(
                 f"Truths and predictions must spell the classes the same way; {prediction!r} has "
-                f"{(misspelled or unknown)[0]!r}, and the truths are {_listed(labels)}. Convert "
-                "one, or for predictions of 0 and 1 pass --threshold 0.5 and --positive."
+                f"{listed(predicted)}, and the truths are {listed(labels)}. Convert one, or for "
+                "predictions of 0 and 1 pass --threshold 0.5 and --positive."
             )
         notes = []
         if unknown:
@@ -142,35 +153,13 @@ class Scoring:
             if classes <= {"0", "1"} or classes <= {"-1", "1"}:
                 return "1"
             raise InputError(
-                f"The predictions must be for a named class; {name!r} holds {_listed(labels)}. "
+                f"The predictions must be for a named class; {name!r} holds {listed(labels)}. "
                 "Pass --positive with the class that a high prediction stands for."
             )
-        wanted = _canonical(self.positive.strip())
+        wanted = canonical(self.positive.strip())
         alike = [label for label in classes if label.casefold() == wanted.casefold()]
         if wanted not in classes and len(alike) != 1 and len(classes) > 1:
             raise InputError(
-                f"--positive must be one of the classes {_listed(labels)}; got {self.positive!r}."
+                f"--positive must be one of the classes {listed(labels)}; got {self.positive!r}."
             )
         return alike[0] if len(alike) == 1 else wanted
-
-
-def _labels(table: Table, name: str) -> Array:
-    cells = table.filled(name, "text").tolist()
-    spelling = {cell: _canonical(cell) for cell in set(cells)}
-    return np.array([spelling[cell] for cell in cells])
-
-
-def _canonical(cell: str) -> str:
-    """Spell 1, 1.0, 1e0, TRUE and True alike, as other languages write the same class. Not 01."""
-    if _NUMBER.fullmatch(cell):
-        return repr(float(cell) + 0.0).removesuffix(".0")
-    return _TRUTH_VALUES.get(cell.lower(), cell)
-
-
-def _is_fraction(label: str) -> bool:
-    return bool(re.fullmatch(r"-?\d*\.\d+(?:e-\d+)?|-?\de-\d+", label, re.IGNORECASE))
-
-
-def _listed(labels: Array) -> str:
-    classes = np.unique(labels).tolist()
-    return ", ".join(map(repr, classes[:10])) + ", ..." * (len(classes) > 10)
