@@ -163,7 +163,7 @@ def _weigh(
         if chance - min(risks) > 5 * np.sqrt(chance * (1 - chance) / len(constant)):
             decline = float((risks[-1] - min(risks)) / (chance - min(risks)))
         # A flip can spoil only a right answer, and may mend a wrong one. So one neighbour gets 1.
-        levels = levels * (1 - clean.mean(axis=1) / chance).clip(0.1)
+        levels = levels * np.abs(1 - clean.mean(axis=1) / chance).clip(0.1)
     rises = (noisy - clean) / levels[:, None]
     groups = [rises[sizes == n] for n in np.unique(sizes)]
     errors = [

@@ -47,8 +47,8 @@ class Evidence:
         negligible, small, amplified = _LIMITS[self.has_classes]
         cost = f"noise costs {text.number(ratio)} times its size at {self.sizes[-1]:,} rows"
         # The data's own noise is at most a constant's risk, so fitting it explains so much loss.
-        unexplained = -self.lead - max(ratio, 0)
-        if unexplained > max(0.1, 3 * np.hypot(self.lead_error, error)) or self.lead < -10:
+        unexplained = -self.lead - max(ratio + 2 * error, 0)
+        if unexplained > max(0.1, 3 * self.lead_error) or self.lead < -10:
             return "catastrophic", "with no noise added, it is clearly worse than a constant"
         if ratio - error > amplified or np.min(self.ratios[-2:]) > 2 * amplified:
             return "catastrophic", cost
