@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from ermlab.core.arrays import Floats, Ints
 from ermlab.kernels.features import Features
 from ermlab.kernels.losses import Logistic, RoundedKink, Smooth, loss_values
-from ermlab.kernels.newton import Column
+from ermlab.kernels.newton import GOOD_ENOUGH, Column
 from ermlab.kernels.problem import INSIDE, Goal, RegularizationPath, Report, Solution
 
 _GRID = 10.0 ** np.arange(0, -12.1, -0.5)  # In units of the mean of k(x, x).
@@ -68,6 +68,9 @@ class Target:
         fit = inside = self.tikhonov(start)
         while fit.norm < aim:
             inside, fit = fit, self.tikhonov(fit.penalty / 8)
+            near_enough = inside.penalty * aim * aim <= GOOD_ENOUGH * self._zero_loss
+            if inside.converged and near_enough and not fit.converged:  # Rounding has taken over.
+                return self._beyond_reach(inside, bound)
             if fit.norm < aim and self._is_slack(fit, inside, aim):
                 return self._beyond_reach(fit, bound)
 

@@ -93,7 +93,7 @@ class Column:
             self.scores = self.scores + size * change
             # A step of another size has met a change of curvature, so its gain says little.
             gain /= self._objective(penalty) or 1
-            if (gain <= tolerance and abs(size - 1) < 0.01) or gain * size <= 1e-17:
+            if (gain <= tolerance and abs(size - 1) < 0.01) or gain * size <= 1e-24:
                 return True
         return False
 
