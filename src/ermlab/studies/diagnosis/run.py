@@ -160,8 +160,9 @@ def _weigh(
     decline = 0.0
     if classes is not None:
         chance, risks = 1 - 1 / len(classes), [clean[sizes == n].mean() for n in np.unique(sizes)]
-        if chance - min(risks) > 5 * np.sqrt(chance * (1 - chance) / len(constant)):
-            decline = float((risks[-1] - min(risks)) / (chance - min(risks)))
+        for risk, best in zip(risks, np.minimum.accumulate(risks), strict=True):
+            if chance - best > 5 * np.sqrt(chance * (1 - chance) / len(constant)):
+                decline = max(decline, float((risk - best) / (chance - best)))
         # A flip can spoil only a right answer, and may mend a wrong one. So one neighbour gets 1.
         levels = levels * np.abs(1 - clean.mean(axis=1) / chance).clip(0.1)
     rises = (noisy - clean) / levels[:, None]

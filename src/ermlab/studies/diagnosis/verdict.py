@@ -23,7 +23,7 @@ class Evidence:
     """At each size the ratio and its standard error; at the largest, the risk beside a constant's.
 
     `lead` is the constant's risk minus the model's, with no noise added, as a share of the former.
-    `decline` is how far a classifier has gone at the largest size from its best error to chance.
+    `decline` is the farthest that more rows took a classifier from its best error to chance.
     """
 
     sizes: list[int]
@@ -52,7 +52,8 @@ class Evidence:
             return "catastrophic", "with no noise added, it is clearly worse than a constant"
         if ratio - error > amplified or np.min(self.ratios[-2:]) > 2 * amplified:
             return "catastrophic", cost
-        if self.decline > _HALFWAY:
+        has_recovered = ratio < small and self.lead > 2 * self.lead_error
+        if self.decline > _HALFWAY and not has_recovered:
             return "catastrophic", "more rows take its error towards that of guessing"
         if self.has_classes and self.lead < 2 * self.lead_error:
             return "inconclusive", "it is no better than a constant, so flips have little to spoil"
