@@ -11,7 +11,7 @@ import ermlab
 
 def curve(**where: object) -> object:
     problem, forest = ermlab.RegressionProblem(n_features=4), RandomForestRegressor(30)
-    options = {"sizes": [1000, 2000, 4000], "repeats": 12, "random_state": 0}
+    options = {"sizes": [500, 1000, 2000], "repeats": 12, "random_state": 0}
     return ermlab.learning_curve(forest, problem, **options, **where).table
 
 
