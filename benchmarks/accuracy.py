@@ -17,6 +17,7 @@ from sklearn.preprocessing import scale
 import ermlab
 from ermlab.io.tables import read_table
 from ermlab.studies.audit.split import Split, split_rows
+from ermlab.studies.features import Roles
 
 TABLES = ["power_plant", "kin8nm", "california_housing", "concrete"]
 SEEDS = range(5)
@@ -26,7 +27,7 @@ def splits(path: Path) -> list[Split]:
     table = read_table(path)
     target = table.names[-1]
     return [
-        split_rows(table, None, target, "regression", (), np.random.default_rng(seed))
+        split_rows(table, None, Roles(target, "regression"), np.random.default_rng(seed))
         for seed in SEEDS
     ]
 

@@ -12,6 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from ermlab import bounds
 from ermlab.io.tables import read_table
 from ermlab.studies.audit.split import split_rows
+from ermlab.studies.features import Roles
 
 DELTA = 0.05
 DRAWS = {30: 400, 100: 400, 1000: 200, 10_000: 40, 100_000: 10}
@@ -69,7 +70,7 @@ def margins(draw: Draw, n: int) -> np.ndarray:
 def real_losses(path: Path) -> Draw:
     """Resample the held-out squared errors of gradient boosting, as shares of the largest."""
     table = read_table(path)
-    split = split_rows(table, None, table.names[-1], "regression", (), np.random.default_rng(0))
+    split = split_rows(table, None, Roles(table.names[-1], "regression"), np.random.default_rng(0))
     model = HistGradientBoostingRegressor(random_state=0).fit(split.train.X, split.train.y)
     span = np.ptp(np.append(split.train.y, split.y_test))
     losses = ((model.predict(split.X_test) - split.y_test) / span) ** 2

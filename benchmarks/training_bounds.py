@@ -13,6 +13,7 @@ from harness import print_setup, print_table
 import ermlab
 from ermlab.io.tables import read_table
 from ermlab.studies.audit.split import split_rows
+from ermlab.studies.features import Roles
 
 TABLES = ["power_plant", "california_housing", "kin8nm", "banana", "phoneme"]
 KERNEL_METHODS = "pac_bayes", "rademacher", "covering", "stability", "best"
@@ -20,7 +21,7 @@ KERNEL_METHODS = "pac_bayes", "rademacher", "covering", "stability", "best"
 
 def measure(path: Path) -> dict[str, object]:
     table = read_table(path)
-    split = split_rows(table, None, table.names[-1], None, (), np.random.default_rng(0))
+    split = split_rows(table, None, Roles(table.names[-1]), np.random.default_rng(0))
     train, X_all = split.train, np.vstack([split.train.X, split.X_test])
     options = {"domain": (X_all.min(axis=0), X_all.max(axis=0)), "loss": "zero_one"}
     kernel, histogram = ermlab.TikhonovClassifier(), ermlab.HistogramClassifier()

@@ -15,8 +15,8 @@ from sklearn.tree import DecisionTreeRegressor
 import ermlab
 from ermlab import InputError, load, load_schema, save, to_network
 from ermlab.io.model_files import container
-from ermlab.io.tables import read_table
-from ermlab.studies.table_models import predict_table
+from ermlab.io.reading import Reading
+from ermlab.studies.predicting import predict_table
 
 VERSION_1 = Path(__file__).parent / "version_1"
 
@@ -133,9 +133,9 @@ def test_foreign_and_newer_files(saved, monkeypatch):
 
 
 def test_a_column_of_a_later_kind_is_named(tmp_path):
-    schema = {"target": "y", "columns": [{"kind": "date", "version": 1, "name": "when"}]}
+    schema = {"target": "y", "columns": [{"kind": "image", "version": 1, "name": "when"}]}
     (tmp_path / "m").write_bytes(container.pack({"schema": schema}))
-    with pytest.raises(InputError, match=r"'when' is of kind 'date'.*Upgrade"):
+    with pytest.raises(InputError, match=r"'when' is of kind 'image'.*Upgrade"):
         load_schema(tmp_path / "m")
 
 
@@ -149,7 +149,7 @@ def test_version_1_files_still_open(name):
     with safe_open(path, "numpy") as file:
         assert file.metadata()["format_version"] == "1"
     table = "mixed.csv" if load_schema(path) else "numbers.csv"
-    predicted = predict_table(path, read_table(VERSION_1 / table))[0]
+    predicted = predict_table(path, VERSION_1 / table, Reading())[0]
     if isinstance(EXPECTED[name][0], str):
         assert predicted.tolist() == EXPECTED[name]
     else:

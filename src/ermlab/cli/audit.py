@@ -9,10 +9,13 @@ from typer import Option
 from ermlab.cli import options
 from ermlab.cli.console import clear_errors, command_line, progress, say
 from ermlab.cli.models import load_model
+from ermlab.cli.reading import reads_tables
 from ermlab.core.errors import InputError
 from ermlab.core.files import check_folder, write_files
+from ermlab.io.reading import Reading
 
 
+@reads_tables
 def audit(
     table: options.TableArgument,
     target: options.TargetOption,
@@ -36,11 +39,14 @@ def audit(
         Option("--range", metavar="COL=LOW:HIGH", help="Or that of one feature. May be repeated."),
     ] = None,
     group: options.GroupOption = None,
+    features: options.FeaturesOption = None,
     drop: options.DropOption = None,
     delta: Annotated[
         float, Option(metavar="P", help="The probability that any of the intervals is wrong.")
     ] = 0.05,
     seed: options.SeedOption = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Build a good and a bad network that both fit a table exactly, and certify their true errors.
 
@@ -50,24 +56,23 @@ def audit(
         from ermlab.io.tables import read_table
 
         check_folder(out)
-        rows, test_rows = read_table(table), None if test is None else read_table(test)
-        rows.find(target)  # A typing error need not wait for the imports below.
+        rows = read_table(table, reading, [target])
+        test_rows = None if test is None else read_table(test, reading, [target])
+        rows.choose(target)  # A typing error need not wait for the imports below.
 
         from ermlab.report.audit_page import render_page
         from ermlab.report.pages import render_json
         from ermlab.report.terminal import print_audit
         from ermlab.studies.audit import audit as run_audit
+        from ermlab.studies.features import Roles
 
         result = run_audit(
             rows,
-            target,
+            Roles(target, None if task is None else task.value, features or (), drop or (), group),
             test=test_rows,
-            task=None if task is None else task.value,
-            drop=drop or (),
             y_range=y_range,
             domain=domain,
             ranges=dict(map(_parse_range, ranges or ())),
-            group=group,
             model=None if model is None else load_model(model),
             delta=delta,
             seed=seed,
@@ -75,10 +80,11 @@ def audit(
         )
 
         show("Writing the report")
-        flags = {"target": target, "test": test, "task": task, "model": model, "drop": drop}
-        more = {"group": group, "y_range": y_range, "domain": domain, "range": ranges}
-        last = {"delta": delta, "seed": result.seed, "out": out}
-        command = command_line(["audit", table], {**flags, **more, **last})
+        flags: dict[str, object] = {"target": target, "test": test, "task": task, "model": model}
+        flags |= {"features": features, "drop": drop, "group": group, "y_range": y_range}
+        flags |= {"domain": domain, "range": ranges, **reading.flags}
+        flags |= {"delta": delta, "seed": result.seed, "out": out}
+        command = command_line(["audit", table], flags)
         files = {
             "report.json": render_json(result.to_dict(), command),
             "report.html": render_page(result, command),

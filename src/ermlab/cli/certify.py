@@ -8,9 +8,12 @@ from typer import Exit, Option
 
 from ermlab.cli import options
 from ermlab.cli.console import NOT_MET, clear_errors, command_line, progress, say
+from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_folder, write_files
+from ermlab.io.reading import Reading
 
 
+@reads_tables
 def certify(
     table: options.TableArgument,
     truth: Annotated[str, Option(metavar="COL", help="The column of true values.")],
@@ -48,6 +51,8 @@ def certify(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write certificate.html and certificate.json here.")
     ] = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Bound the true error of any system, from its predictions on rows that it has never seen.
 
@@ -70,7 +75,7 @@ def certify(
             positive=positive,
         )
         result = sign_off(
-            read_table(table),
+            read_table(table, reading, [truth, *prediction]),
             truth,
             prediction,
             scoring,
@@ -85,6 +90,7 @@ def certify(
         flags = vars(scoring).copy()
         flags = {"truth": truth, "prediction": prediction, "loss": flags.pop("name")} | flags
         flags |= {"against": against, "by": by, "group": group, "max_risk": max_risk}
+        flags |= reading.flags
         flags |= {"delta": delta, "method": method, "seed": result.seed, "out": out}
         command = command_line(["certify", table], flags)
         as_json = pages.render_json(result.to_dict(), command)

@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NoReturn
 
 import typer
 from rich.console import Console
@@ -13,6 +14,7 @@ from ermlab.core.text import printable
 
 BAD_INPUT = 2
 NOT_MET = 3
+INTERRUPTED = 130
 
 
 def say(*lines: str) -> None:
@@ -25,21 +27,30 @@ def command_line(start: Sequence[object], flags: Mapping[str, object]) -> str:
     words: list[object] = ["ermlab", *start]
     for name, given in flags.items():
         for value in given if isinstance(given, list) else [given] * (given is not None):
-            words += [
-                f"--{name.replace('_', '-')}",
-                *(value if isinstance(value, tuple) else [value]),
-            ]
+            flag = name.replace("_", "-")
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                words += [f"--{flag}", *(value if isinstance(value, tuple) else [value])]
     return shlex.join(map(str, words))
 
 
 @contextmanager
 def clear_errors() -> Iterator[None]:
-    """Turn bad input, or a file that cannot be read or written, into a message and status 2."""
+    """Turn bad input, a file that cannot be read or written, and Ctrl-C into a message."""
     try:
         yield
     except (InputError, MissingExtraError, OSError) as error:
-        print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
-        raise typer.Exit(BAD_INPUT) from None
+        _stop(f"Error: {error}", BAD_INPUT)
+    except MemoryError:
+        _stop("Error: the memory ran out. Use fewer rows or columns, or more memory.", BAD_INPUT)
+    except KeyboardInterrupt:
+        _stop("Interrupted. No output is left half written.", INTERRUPTED)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    raise typer.Exit(status) from None
 
 
 @contextmanager

@@ -8,9 +8,12 @@ from typer import Option
 from ermlab.cli import options
 from ermlab.cli.console import clear_errors, command_line, say
 from ermlab.cli.models import load_model
+from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_folder, write_files
+from ermlab.io.reading import Reading
 
 
+@reads_tables
 def diagnose(
     table: options.TableArgument,
     target: options.TargetOption,
@@ -21,6 +24,7 @@ def diagnose(
         Path | None, Option(metavar="DIR", help="Write a page, its figure and JSON here.")
     ] = None,
     task: options.TaskOption = None,
+    features: options.FeaturesOption = None,
     drop: options.DropOption = None,
     max_rows: Annotated[int, Option(metavar="N", help="The largest training subset.")] = 8000,
     seed: options.FixedSeedOption = 0,
@@ -28,6 +32,8 @@ def diagnose(
     scheduler: options.SchedulerOption = None,
     cache: options.CacheOption = None,
     json: options.JsonOption = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Tell whether a model's overfitting is benign, tempered or catastrophic on a table.
 
@@ -40,15 +46,14 @@ def diagnose(
         from ermlab.report import pages
         from ermlab.studies.diagnosis.result import CAVEAT
         from ermlab.studies.diagnosis.table import diagnose_table
+        from ermlab.studies.features import Roles
 
         if out is not None:
             check_folder(out)
         result = diagnose_table(
             load_model(model),
-            read_table(table),
-            target,
-            task=None if task is None else task.value,
-            drop=drop or (),
+            read_table(table, reading, [target]),
+            Roles(target, None if task is None else task.value, features or (), drop or ()),
             max_rows=max_rows,
             random_state=seed,
             n_jobs=jobs,
@@ -56,8 +61,14 @@ def diagnose(
             cache=cache,
             progress=True,
         )
-        flags = {"target": target, "model": model, "task": task, "drop": drop, "max_rows": max_rows}
-        command = command_line(["diagnose", table], {**flags, "seed": seed, "out": out})
+        flags: dict[str, object] = {
+            "target": target,
+            "model": model,
+            "task": task,
+            "features": features,
+        }
+        flags |= {"drop": drop, **reading.flags, "max_rows": max_rows, "seed": seed, "out": out}
+        command = command_line(["diagnose", table], flags)
         as_json = pages.render_json(result.to_dict(), command)
         if out is not None:
             svg = pages.as_svg(result.plot(Figure()))

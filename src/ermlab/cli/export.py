@@ -36,7 +36,7 @@ def export(
         from ermlab.io.model_files import load_with_schema
         from ermlab.networks import ReluNetwork, to_network
         from ermlab.report.terminal import describe_graph
-        from ermlab.studies.table_models import input_names
+        from ermlab.studies.predicting import input_names
 
         check_output(out, file)
         model, schema = load_with_schema(file)

@@ -8,7 +8,9 @@ from typer import Option
 
 from ermlab.cli import options
 from ermlab.cli.console import clear_errors, progress, say
+from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_output
+from ermlab.io.reading import Reading
 
 
 class Kind(StrEnum):
@@ -21,6 +23,7 @@ class Kind(StrEnum):
     kernel = "kernel"
 
 
+@reads_tables
 def fit(
     table: options.TableArgument,
     target: options.TargetOption,
@@ -30,8 +33,11 @@ def fit(
     ] = Kind.good,
     task: options.TaskOption = None,
     y_range: options.YRangeOption = None,
+    features: options.FeaturesOption = None,
     drop: options.DropOption = None,
     seed: options.SeedOption = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Fit a model on all rows of a table, and save it with its preprocessing.
 
@@ -40,17 +46,12 @@ def fit(
     with clear_errors(), progress("Fitting"):
         from ermlab.io.model_files import save
         from ermlab.io.tables import read_table
-        from ermlab.studies.table_models import fit_table
+        from ermlab.studies.features import Roles
+        from ermlab.studies.fitting import fit_table
 
         check_output(out, table)
-        fitted = fit_table(
-            read_table(table),
-            target,
-            kind.value,
-            task=None if task is None else task.value,
-            drop=drop or (),
-            y_range=y_range,
-            seed=seed,
-        )
+        roles = Roles(target, None if task is None else task.value, features or (), drop or ())
+        rows = read_table(table, reading, [target])
+        fitted = fit_table(rows, roles, kind.value, y_range=y_range, seed=seed)
         save(fitted.model, out, schema=fitted.schema)
     say(*fitted.notes, f"Wrote {out}")

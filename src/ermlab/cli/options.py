@@ -12,9 +12,18 @@ class Task(StrEnum):
     classification = "classification"
 
 
-TableArgument = Annotated[Path, Argument(metavar="TABLE", help="A CSV or Parquet file.")]
+TableArgument = Annotated[
+    Path,
+    Argument(metavar="TABLE", help="Delimited text such as CSV, gzipped or not, xlsx, or Parquet."),
+]
 ModelArgument = Annotated[Path, Argument(metavar="FILE", help="A model that ermlab saved.")]
-TargetOption = Annotated[str, Option(metavar="COL", help="The column to predict.")]
+TargetOption = Annotated[
+    str,
+    Option(
+        metavar="COL",
+        help="The column to predict: its name or, without a header, its position from 1.",
+    ),
+]
 TaskOption = Annotated[
     Task | None,
     Option(metavar="KIND", help="regression or classification. By default, as the target looks."),
@@ -25,6 +34,9 @@ YRangeOption = Annotated[
         metavar="LOW HIGH",
         help="A range that holds every possible label. By default, the training range.",
     ),
+]
+FeaturesOption = Annotated[
+    list[str] | None, Option(metavar="COL", help="Use only these columns. May be repeated.")
 ]
 DropOption = Annotated[
     list[str] | None, Option(metavar="COL", help="A column to leave out. May be repeated.")

@@ -7,24 +7,29 @@ from typer import Option
 
 from ermlab.cli import options
 from ermlab.cli.console import clear_errors, progress, say
+from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_output
 from ermlab.core.text import count
+from ermlab.io.reading import Reading
 
 
+@reads_tables
 def predict(
     file: options.ModelArgument,
     table: options.TableArgument,
     out: Annotated[Path, Option(metavar="CSV", help="The file to write, with one row per row.")],
+    *,
+    reading: Reading,
 ) -> None:
     """Predict each row of a table with a saved model. Columns are matched by name.
 
     Example: ermlab predict price.safetensors new_houses.csv --out prices.csv
     """
     with clear_errors(), progress("Predicting"):
-        from ermlab.io.tables import read_table, write_column
-        from ermlab.studies.table_models import predict_table
+        from ermlab.io.tables import write_column
+        from ermlab.studies.predicting import predict_table
 
         check_output(out, file, table)
-        predictions, notes = predict_table(file, read_table(table, keep_empty=True))
+        predictions, notes = predict_table(file, table, reading)
         write_column(out, "prediction", predictions)
     say(*notes, f"Wrote {count(len(predictions), 'prediction')} to {out}")

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from ermlab.core.errors import InputError
@@ -11,10 +12,12 @@ PathLike = str | os.PathLike[str]
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse, before any long work, a folder that cannot be made."""
+    """Refuse, before any long work, a folder that cannot be made or written to."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir():
         raise InputError(f"Output goes into a folder, but {existing} is a file. Choose another.")
+    with _blamed_on(folder), tempfile.TemporaryFile(dir=existing):
+        pass
 
 
 def check_output(path: Path, *inputs: Path) -> None:
@@ -27,20 +30,43 @@ def check_output(path: Path, *inputs: Path) -> None:
 def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Write files into `folder`. None is replaced until all of them are on disk in full."""
     check_folder(folder)
-    folder.mkdir(parents=True, exist_ok=True)
     for name in contents:
         if (folder / name).is_dir():
             raise InputError(f"{folder / name} is a folder. Move it, or choose another output.")
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".ermlab-") as scratch:
-        for name, content in contents.items():
-            with Path(scratch, name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        for name in contents:
-            Path(scratch, name).replace(folder / name)
+    with _blamed_on(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".ermlab-") as scratch:
+            for name, content in contents.items():
+                with Path(scratch, name).open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            _move_all(Path(scratch), folder)
 
 
 def write_file(path: PathLike, content: bytes) -> None:
     """Write one file in full, or not at all."""
     write_files(Path(path).parent, {Path(path).name: content})
+
+
+def _move_all(scratch: Path, folder: Path) -> None:
+    """Once begun, go on even through Ctrl-C: old and new files must not stand side by side."""
+    try:
+        for path in list(scratch.iterdir()):
+            path.replace(folder / path.name)
+    except KeyboardInterrupt:
+        _move_all(scratch, folder)
+        raise
+
+
+@contextmanager
+def _blamed_on(folder: Path) -> Iterator[None]:
+    """Name the folder and a remedy, in place of a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        failure = type(error)(
+            f"Cannot write to {folder}: {error.strerror}. Make room or allow it, or choose "
+            "another place. Earlier output is whole."
+        )
+        raise failure from error

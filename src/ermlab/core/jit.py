@@ -1,6 +1,7 @@
 """How loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,13 +20,19 @@ def jit(function: Function) -> Function:
     Threads come from `ermlab.core.blocks` rather than from Numba, whose own thread pools are
     not all safe to use from several threads or after a fork.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def jit_fused(function: Function) -> Function:
     """As `jit`, but a·b + c may be rounded once and not twice, where the processor can."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    return cast(Function, numba.njit(**options)(function))
+    return _compiled(function, fastmath={"contract"})
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    loop = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # No folder can be written to, so each process compiles anew.
+        loop.enable_caching()
+    return cast(Function, loop)
 
 
 def inline(function: Function) -> Function:

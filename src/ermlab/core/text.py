@@ -1,6 +1,7 @@
 """Numbers and names as people read them."""
 
 import unicodedata
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 _DIGITS = 4
@@ -32,6 +33,17 @@ def confidence(delta: float) -> str:
 def count(n: int, noun: str) -> str:
     """Return "1 row" or "2,000 rows"."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """Return "a", "a and b" or "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def listed(names: Sequence[object], most: int = 20) -> str:
+    """Return the first few names in quotes, and how many more there are."""
+    more = [f"{len(names) - most:,} more"] * (len(names) > most)
+    return joined([*map(repr, names[:most]), *more])
 
 
 def printable(text: str) -> str:

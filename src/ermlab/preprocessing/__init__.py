@@ -1,6 +1,25 @@
 """From columns with gaps and text to a matrix of numbers, learned from training rows alone."""
 
-from ermlab.preprocessing.encoder import Encoder, NumberColumn, TextColumn
+from ermlab.preprocessing.columns import (
+    Column,
+    DateColumn,
+    Kind,
+    NumberColumn,
+    TextColumn,
+    TimeColumn,
+    is_gap,
+)
+from ermlab.preprocessing.encoder import Encoder
 from ermlab.preprocessing.schema import Schema
 
-__all__ = ["Encoder", "NumberColumn", "Schema", "TextColumn"]
+__all__ = [
+    "Column",
+    "DateColumn",
+    "Encoder",
+    "Kind",
+    "NumberColumn",
+    "Schema",
+    "TextColumn",
+    "TimeColumn",
+    "is_gap",
+]

@@ -4,18 +4,30 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from ermlab.core.errors import InputError
-from ermlab.preprocessing.encoder import Encoder, NumberColumn, TextColumn
+from ermlab.preprocessing.columns import DateColumn, NumberColumn, TextColumn, TimeColumn
+from ermlab.preprocessing.encoder import Encoder
 
 # Each kind of column has its own version, so that one can be added or changed by itself.
-_KINDS: dict[tuple[str, int], Any] = {("number", 1): NumberColumn, ("text", 1): TextColumn}
+_KINDS: dict[tuple[str, int], Any] = {
+    ("number", 1): NumberColumn,
+    ("date", 1): DateColumn,
+    ("time", 1): TimeColumn,
+    ("text", 1): TextColumn,
+}
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The name of the column that a model predicts, and the encoding of those that it reads."""
+    """The name of the column that a model predicts, and the encoding of those that it reads.
+
+    `na` holds the training table's own spellings of a gap. `n_positions` is its number of columns
+    if it had no header.
+    """
 
     target: str
     encoder: Encoder
+    na: tuple[str, ...] = ()
+    n_positions: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         labels = {
@@ -25,6 +37,8 @@ class Schema:
             "target": self.target,
             "columns": [labels[type(column)] | asdict(column) for column in self.encoder.columns],
             "left_out": dict(self.encoder.left_out),
+            "na": list(self.na),
+            "n_positions": self.n_positions,
         }
 
     @classmethod
@@ -39,4 +53,5 @@ class Schema:
                     "this ermlab does not know. Upgrade ermlab."
                 )
             columns.append(_KINDS[label](**fields))
-        return cls(saved["target"], Encoder(tuple(columns), saved["left_out"]))
+        encoder = Encoder(tuple(columns), saved["left_out"])
+        return cls(saved["target"], encoder, tuple(saved.get("na", ())), saved.get("n_positions"))

@@ -13,7 +13,7 @@ from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.histograms import parts
 from ermlab.histograms.estimators import Histogram
-from ermlab.io.tables import PANDAS_INDEX, PARQUET_SUFFIXES
+from ermlab.io.tables.parquet import PANDAS_INDEX, PARQUET_SUFFIXES
 from ermlab.studies.running import Runner
 
 _VALUES_PER_PART = 2**23

@@ -5,7 +5,7 @@ from typing import Any
 
 from ermlab.certificates import Certificate
 from ermlab.plotting.twins_view import TwinsView
-from ermlab.studies.training import Task
+from ermlab.studies.target import Task
 
 SCHEMA_VERSION = 1
 
@@ -16,6 +16,7 @@ class DataSummary:
 
     table: str
     test_table: str | None
+    read_as: str
     target: str
     task: Task
     task_reason: str
@@ -24,6 +25,7 @@ class DataSummary:
     train_rows: int
     test_rows: int
     rows_without_target: int
+    rows_not_sampled: int
     repeated_rows: int
     repeated_inputs: int
     unseen_class_rows: int
@@ -63,6 +65,8 @@ class NetworkCheck:
     """The size of a twin's network, and how a real forward pass compared with the twin."""
 
     file: str
+    spikes: int
+    twin_spikes: int
     dtype: str
     hidden_widths: tuple[int, int]
     parameters: int

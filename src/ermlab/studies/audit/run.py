@@ -1,6 +1,6 @@
 """The steps of an audit, in order."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ from ermlab.core.errors import InputError
 from ermlab.core.version import __version__
 from ermlab.io.model_files import serialize
 from ermlab.io.tables import Table
-from ermlab.networks import to_network
 from ermlab.studies.audit import summary, training_only, twins, user_model
 from ermlab.studies.audit.result import Audit
 from ermlab.studies.audit.scores import Scorer
 from ermlab.studies.audit.split import Split, split_rows
 from ermlab.studies.audit.training_only import Declared, Range
-from ermlab.studies.training import Task, left_out_notes
+from ermlab.studies.features import Roles
+from ermlab.studies.table_notes import row_notes, training_notes
 from ermlab.studies.zoo import Zoo
 
 _TWINS = "good", "bad", "good_boosted", "bad_boosted"
@@ -25,15 +25,12 @@ _KINDS = *_TWINS, "kernel", "histogram", "constant"
 
 def audit(
     table: Table,
-    target: str,
+    roles: Roles,
     *,
     test: Table | None = None,
-    task: Task | None = None,
-    drop: Sequence[str] = (),
     y_range: tuple[float, float] | None = None,
     domain: Range | None = None,
     ranges: Mapping[str, Range] | None = None,
-    group: str | None = None,
     model: Any = None,
     delta: float = 0.05,
     seed: Seed = None,
@@ -53,11 +50,10 @@ def audit(
     )
 
     progress("Splitting and encoding the rows")
-    split = split_rows(table, test, target, task, drop, np.random.default_rng(split_seed), group)
+    split = split_rows(table, test, roles, np.random.default_rng(split_seed))
     declared = _declared(split, domain, ranges or {}, y_range)
-    n_sides = 2 * (len(_KINDS) + (model is not None)) + 3 * len(training_only.KINDS) * bool(
-        declared
-    )
+    n_sides = 2 * (len(_KINDS) + (model is not None))
+    n_sides += 0 if declared is None else 3 * len(training_only.KINDS)
     scorer = Scorer(split, _label_range(split, y_range), delta / n_sides, bound_seed)
 
     scores, certificates = {}, {}
@@ -83,13 +79,15 @@ def audit(
             scores[kind] = scorer.score(training_only.KINDS[kind], on_train, on_test)
     for kind in _TWINS:
         progress(f"Building and checking the network of {kind}")
-        net, file = to_network(fitted[kind], dtype=train.X.dtype), f"{kind}.safetensors"
-        rng = np.random.default_rng(check_seed)
-        networks[kind] = twins.check_network(net, fitted[kind], file, rounded, rng)
+        file, rng = f"{kind}.safetensors", np.random.default_rng(check_seed)
+        net, networks[kind] = twins.build_and_check(fitted[kind], file, rounded, rng)
         files[file] = serialize(net, train.schema)
 
     used = {} if declared is None else declared.ranges
     data = summary.summarize(table, test, split, scorer, used, declared=y_range is not None)
+    table_notes = training_notes(table, train)
+    if test is not None:
+        table_notes += [f"In {test.path}: {note}" for note in row_notes(test, train.target)]
     return Audit(
         version=__version__,
         seed=seed,
@@ -102,7 +100,7 @@ def audit(
         training_only=certificates,
         networks=networks,
         assumptions=summary.assumptions(data, split),
-        notes=summary.notes(data) + left_out_notes(train.schema, split.rows_without_target),
+        notes=summary.notes(data) + twins.notes(networks) + table_notes,
         files=files,
         view=twins.picture(fitted["good"], fitted["bad"], rounded),
     )
@@ -117,6 +115,11 @@ def _declared(
         raise InputError(
             "Training-only bounds need independent training rows, and --group says that they are "
             "not. Leave out --domain and --range."
+        )
+    if split.rows_not_sampled:
+        raise InputError(
+            "Training-only bounds need all training rows, and this table is so large that the "
+            "audit takes a sample. Choose fewer --features, or leave out --domain and --range."
         )
     if split.train.task == "regression" and y_range is None:
         raise InputError(

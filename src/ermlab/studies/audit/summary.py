@@ -10,6 +10,7 @@ from ermlab.io.tables import Table
 from ermlab.studies.audit.result import DataSummary
 from ermlab.studies.audit.scores import Scorer
 from ermlab.studies.audit.split import Split
+from ermlab.studies.table_notes import describe_column
 from ermlab.studies.zoo import N_JOBS
 
 
@@ -32,6 +33,7 @@ def summarize(
     return DataSummary(
         table=str(table.path),
         test_table=None if test is None else str(test.path),
+        read_as=table.grid.description,
         target=split.train.schema.target,
         task=split.train.task,
         task_reason=split.train.task_reason,
@@ -40,13 +42,14 @@ def summarize(
         train_rows=len(codes_train),
         test_rows=len(codes_test),
         rows_without_target=split.rows_without_target,
+        rows_not_sampled=split.rows_not_sampled,
         repeated_rows=int(np.isin(rows_test, rows_train).sum()),
         repeated_inputs=int(np.count_nonzero(inputs_test >= 0)),
         unseen_class_rows=0
         if regression
         else int(np.isin(codes_test, codes_train, invert=True).sum()),
         features=[column.name for column in encoder.columns],
-        columns={column.name: column.description for column in encoder.columns},
+        columns={column.name: describe_column(table, column) for column in encoder.columns},
         left_out=dict(encoder.left_out),
         inputs=encoder.inputs,
         y_range=scorer.y_range,
@@ -89,6 +92,11 @@ def notes(data: DataSummary) -> list[str]:
     """Return what a reader should know about this table before trusting the numbers."""
     lines = []
     held_out = text.count(data.test_rows, "held-out row")
+    if data.rows_not_sampled:
+        lines.append(
+            f"To bound its memory, the audit works on a random sample: {data.train_rows:,} "
+            f"training rows and {held_out}. The other {data.rows_not_sampled:,} are not used."
+        )
     if data.y_range is not None and not data.y_range_declared:
         low, high = data.y_range
         lines.append(

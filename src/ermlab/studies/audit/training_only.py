@@ -12,7 +12,6 @@ from ermlab.core.arrays import Array, Floats
 from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
 from ermlab.io.tables import Table
-from ermlab.preprocessing import NumberColumn
 from ermlab.studies.audit.split import Split
 
 KINDS = {
@@ -39,8 +38,8 @@ class Declared:
     def read(cls, split: Split, domain: Range | None, ranges: Mapping[str, Range]) -> Self:
         """`domain` is for every column of numbers that `ranges` does not name."""
         columns = split.train.schema.encoder.columns
-        numbers = [column.name for column in columns if isinstance(column, NumberColumn)]
-        named = {split.tables[0].find(name): ends for name, ends in ranges.items()}
+        numbers = [column.name for column in columns if column.kind == "number"]
+        named = {split.train.table.choose(name): ends for name, ends in ranges.items()}
         chosen = {name: ends for name in numbers if (ends := named.get(name, domain))}
         if not chosen or named.keys() - chosen.keys():
             got = next((name for name in named if name not in chosen), None)
@@ -50,7 +49,7 @@ class Declared:
             )
         X, X_test = (
             np.column_stack([_within(table, name, *ends) for name, ends in chosen.items()])
-            for table in split.tables
+            for table in (split.train.table, split.test)
         )
         return cls(chosen, X, X_test)
 
@@ -80,10 +79,10 @@ def _within(table: Table, name: str, low: float, high: float) -> Floats:
     high = check_number(high, f"The high end of {name!r}", low)
     values = table.column(table.find(name), "number")
     if (outside := (values < low) | (values > high)).any():
-        first = np.flatnonzero(outside)[table.row_numbers[outside].argmin()]
+        first, place = table.first(outside)
         raise InputError(
-            f"{name!r} must lie in its declared range [{low}, {high}]; row "
-            f"{table.row_numbers[first]} of {table.path} has {values[first]}. Declare a range "
+            f"{name!r} must lie in its declared range [{low}, {high}]; "
+            f"{place} of {table.path} has {values[first]}. Declare a range "
             "that holds every value that can occur."
         )
     return np.where(np.isnan(values), low / 2 + high / 2, values)

@@ -1,30 +1,39 @@
 """An audit's look at its twins: the check of their networks, and their picture."""
 
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ermlab.core.arrays import Bools, Floats
-from ermlab.networks import ReluNetwork
+from ermlab.interpolation.spikes import Spikes, number_points
+from ermlab.networks import ReluNetwork, to_network
 from ermlab.plotting.twins_view import TwinsView, most_telling_feature, view_twins
 from ermlab.studies.audit.result import NetworkCheck
 from ermlab.studies.audit.split import Split
 
 CHECKED_ROWS = 256
+MOST_SPIKE_VALUES = 2**21  # Inputs and outputs of all spikes. A network of these takes 100 MB.
 
 
-def check_network(
-    net: ReluNetwork, twin: Any, file: str, split: Split, rng: np.random.Generator
-) -> NetworkCheck:
-    """Compare a forward pass through a twin's network with the twin, on a sample of rows."""
+def build_and_check(
+    twin: Any, file: str, split: Split, rng: np.random.Generator
+) -> tuple[ReluNetwork, NetworkCheck]:
+    """Build a twin's network, and compare a forward pass with the twin on a sample of rows."""
+    n_spikes, twin = twin.n_spikes_, _with_fewer_spikes(twin, split.train.values_per_row)
+    net = to_network(twin, dtype=split.train.X.dtype)
+    spiked = split.train.X if twin.n_spikes_ == n_spikes else twin.spikes_.points
     train, test = (
         X[rng.choice(len(X), min(len(X), CHECKED_ROWS), replace=False)]
-        for X in (split.train.X, split.X_test)
+        for X in (spiked, split.X_test)
     )
     exact = net.predict(train) == net.snap(getattr(twin, "predict_proba", twin.predict)(train))
-    return NetworkCheck(
+    return net, NetworkCheck(
         file=file,
+        spikes=twin.n_spikes_,
+        twin_spikes=n_spikes,
         dtype=net.dtype.name,
         hidden_widths=net.hidden_widths,
         parameters=net.n_parameters,
@@ -36,6 +45,27 @@ def check_network(
         test_rows_checked=len(test),
         test_rows_matching=int(_matches(net, twin, test).sum()),
     )
+
+
+def notes(networks: Mapping[str, NetworkCheck]) -> list[str]:
+    check = networks["good"]
+    if check.spikes == check.twin_spikes:
+        return []
+    return [
+        f"To stay small, the saved networks have spikes on a random sample of {check.spikes:,} of "
+        f"the {check.twin_spikes:,} training inputs, and fit only those exactly. The errors are "
+        "the whole twins'. ermlab fit saves a whole one."
+    ]
+
+
+def _with_fewer_spikes(twin: Any, values_per_row: int) -> Any:
+    """Keep the first spikes, which are a random sample since the training rows are shuffled."""
+    most, spikes = MOST_SPIKE_VALUES // values_per_row, twin.spikes_
+    if len(spikes) <= most:
+        return twin
+    twin, index = copy(twin), number_points(spikes.points[:most], None)[0]
+    twin.spikes_ = Spikes(index, spikes.values[:most], spikes.counts[:most])
+    return twin
 
 
 def _matches(net: ReluNetwork, twin: Any, X: Floats) -> Bools:

@@ -4,12 +4,14 @@ import re
 
 import numpy as np
 
+from ermlab.core import text
 from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
 from ermlab.io.tables import Table
 
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d{0,14})(?:\.\d*)?(?:[eE][-+]?\d\d?)?")
-_FRACTION = re.compile(r"-?\d*\.\d+(?:e-\d+)?|-?\de-\d+", re.IGNORECASE)
+_FRACTION = re.compile(r"-?\d*[.,]\d+(?:e-\d+|\s?%)?|-?\de-\d+", re.IGNORECASE)
+_COMMA_ZERO = re.compile(r"^(-?\d+),00?$")
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
@@ -20,7 +22,8 @@ def read_labels(table: Table, name: str) -> Array:
 
 
 def canonical(cell: str) -> str:
-    """Spell 1, 1.0, 1e0, TRUE and True alike. Codes like 01 or 250.10 stay as they are."""
+    """Spell 1, 1.0, 1,0, 1e0, TRUE and True alike. Codes like 01 or 250.10 stay as they are."""
+    cell = _COMMA_ZERO.sub(r"\1", cell)
     if _NUMBER.fullmatch(cell) and float(cell).is_integer():
         return str(int(float(cell)))
     return _TRUTH_VALUES.get(cell.lower(), cell)
@@ -42,5 +45,4 @@ def is_fraction(label: str) -> bool:
 
 
 def listed(labels: Array) -> str:
-    classes = np.unique(labels).tolist()
-    return ", ".join(map(repr, classes[:10])) + ", ..." * (len(classes) > 10)
+    return text.listed(np.unique(labels).tolist(), most=10)

@@ -15,7 +15,8 @@ from ermlab.core.version import __version__
 from ermlab.io.tables import Table
 from ermlab.studies.signoff.result import Entry, SignOff
 from ermlab.studies.signoff.scoring import Scoring
-from ermlab.studies.training import Target, rows_without_target_note
+from ermlab.studies.table_notes import number_spelling, row_notes
+from ermlab.studies.target import Target
 
 MOST_SEGMENTS = 200
 _NO_SEGMENT = "(empty)"
@@ -43,21 +44,22 @@ def sign_off(
     delta, seed = check_delta(delta), draw_seed(seed)
     if max_risk is not None:
         check_number(max_risk, "--max-risk", 0 if against is None else -np.inf)
-    truth, names = table.find(truth), list(dict.fromkeys(map(table.find, predictions)))
-    against, by, group = (name and table.find(name) for name in (against, by, group))
+    truth, names = table.choose(truth), table.choose_all(predictions)
+    against, by, group = (name and table.choose(name) for name in (against, by, group))
     if truth in (*names, against) or against in names:
         raise InputError(
             "--truth, --prediction and --against must name different columns; got "
             f"{against if against in names else truth!r} twice."
         )
-    labelled = table.take(Target(truth, scoring.truth_kind).labelled_rows(table, least=1))
-    groups = None if group is None else labelled.groups(group)
+    target = Target(truth, scoring.truth_kind)
+    labelled = table.take(target.labelled_rows(table, least=1))
+    groups = None if group is None else labelled.groups(group)[1]
     segments = {} if by is None else _segments(labelled, by)
     parts: list[tuple[str | None, Ints, float]]
     parts = [(None, np.arange(len(labelled)), 0.5 if segments else 1.0)]
     parts += [(name, rows, 0.5 / len(segments)) for name, rows in segments.items()]
 
-    entries, notes = [], rows_without_target_note(truth, len(table) - len(labelled))
+    entries, notes = [], row_notes(table, target)
     others = [] if against is None else [scoring.read(labelled, truth, against)]
     for name in names:
         y, predicted, read_as = scoring.read(labelled, truth, name)
@@ -75,6 +77,9 @@ def sign_off(
             kept = (line for line in certificate.assumptions if "for the classes" not in line)
             entries.append(Entry(name, segment, replace(certificate, assumptions=tuple(kept))))
     notes += [note for other in others for note in other[2]]
+    for name in scoring.read_as_numbers(truth, [*names, *filter(None, [against])]):
+        if written := number_spelling(table, name):
+            notes.append(f"{name!r} is read as numbers {written}.")
 
     first = entries[0].certificate
     assumptions = list(first.assumptions)
@@ -107,11 +112,11 @@ def sign_off(
 
 
 def _segments(table: Table, name: str) -> dict[str, Ints]:
-    cells = [cell or _NO_SEGMENT for cell in table.spelled(name)]
-    values, codes = np.unique(cells, return_inverse=True)
+    cells = np.array([cell or _NO_SEGMENT for cell in table.spelled(name)], object)
+    values = sorted(set(cells))
     if len(values) > MOST_SEGMENTS:
         raise InputError(
             f"--by takes at most {MOST_SEGMENTS} segments; {name!r} has {len(values):,} values. "
             "Bin them, or pass --group if they name patients, customers or the like."
         )
-    return {value: np.flatnonzero(codes == k) for k, value in enumerate(values.tolist())}
+    return {value: np.flatnonzero(cells == value) for value in values}

@@ -10,7 +10,8 @@ from ermlab.core.arrays import Array, Bools, Floats
 from ermlab.core.checks import check_choice, check_number
 from ermlab.core.errors import InputError
 from ermlab.core.losses import AnyLoss, Capped, Tolerance
-from ermlab.io.tables import Kind, Table
+from ermlab.io.tables import Table
+from ermlab.preprocessing import Kind
 from ermlab.studies.signoff.labels import canonical, check_cases, is_fraction, listed, read_labels
 
 LOSSES = "squared", "absolute", "tolerance", "zero_one", "brier", "log", "hinge"
@@ -79,6 +80,11 @@ class Scoring:
     def truth_kind(self) -> Kind:
         return "text" if self.name in _FLAGS["positive"] else "number"
 
+    def read_as_numbers(self, truth: str, predictions: list[str]) -> list[str]:
+        """Return those of the columns that hold numbers, and no labels."""
+        are_labels = self.name == "zero_one" and self.threshold is None
+        return [truth] * (self.truth_kind == "number") + predictions * (not are_labels)
+
     def read(self, table: Table, truth: str, prediction: str) -> tuple[Array, Array, list[str]]:
         """Return the truths and the predictions, and notes on how they were read."""
         if self.truth_kind == "number":
@@ -108,10 +114,10 @@ class Scoring:
         elif self.name == "hinge":
             note = f"{prediction!r} is a score for the class {shown}."
         elif (outside := (predicted < -1e-6) | (predicted > 1 + 1e-6)).any():
+            first, place = table.first(outside)
             raise InputError(
-                f"{prediction!r} must hold probabilities in [0, 1]; row "
-                f"{table.row_numbers[outside.argmax()]} has {predicted[outside.argmax()]}. "
-                "Write 5% as 0.05."
+                f"{prediction!r} must hold probabilities in [0, 1]; {place} has "
+                f"{predicted[first]}. Write five percent as 0.05 or 5%."
             )
         else:
             note = f"{prediction!r} is the probability of the class {shown}."

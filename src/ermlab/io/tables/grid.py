@@ -1,0 +1,77 @@
+"""The cells of a table, and where they came from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from ermlab.core import text
+from ermlab.core.arrays import Ints
+from ermlab.io.reading import Reading
+
+_LINES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, the flags for it, and its `form` in words. Only text has a `sep`."""
+
+    path: Path
+    reading: Reading
+    form: str
+    sep: str | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def unit(self) -> str:
+        """What an editor or a spreadsheet counts."""
+        return "row" if self.sep is None else "line"
+
+    def places(self, lines: Sequence[int] | Ints) -> str:
+        """Return "line 4", or "lines 4, 7 and 9", with at most a few numbers."""
+        first = sorted(lines)[:_LINES_SHOWN]
+        shown = [
+            *map(str, first),
+            *[f"{len(lines) - len(first):,} more"] * (len(lines) > len(first)),
+        ]
+        return f"{self.unit}{'s' * (len(lines) > 1)} {text.joined(shown)}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Grid:
+    """Columns by name, with each row's line in the file, and the lines that are no rows, by why.
+
+    Every series is called "cells", since polars would take a name like ^a$ for a pattern.
+    """
+
+    source: Source
+    columns: Mapping[str, pl.Series]
+    lines: Ints
+    has_header: bool = True
+    header_line: int | None = None
+    left_out: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    n_unnamed: int = 0
+
+    @property
+    def description(self) -> str:
+        if self.header_line is not None:
+            return f"{self.source.form}, with the names in {self.source.places([self.header_line])}"
+        return self.source.form + ", with no row of names" * (not self.has_header)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know of the guesses that were made."""
+        notes = list(self.source.notes)
+        if not self.has_header and self.source.reading.header is None:
+            notes.append(
+                "The first row looks like data, so columns are named by their position. If it "
+                "holds names, pass --header."
+            )
+        places = self.source.places
+        return notes + [f"Left out: {places(at)} ({why})." for why, at in self.left_out.items()]
+
+
+def position_name(position: int) -> str:
+    """Return the name of a column in a table without a header, counted from 1."""
+    return f"column {position}"

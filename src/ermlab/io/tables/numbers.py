@@ -1,0 +1,97 @@
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, $12, (12) and 5%."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+_CURRENCIES = "$€£¥₹"
+_BLANKS = " '’\u00a0\u202f\u2009"
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
+
+
+def _digits(mark: str) -> str:
+    """Return the pattern of an unsigned number. Groups of two are India's."""
+    other = "," if mark == "." else "."
+    grouped = (
+        rf"[1-9][0-9]{{0,2}}(?:[{other}{_BLANKS}][0-9]{{3}})+"
+        rf"|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    )
+    if mark == ",":
+        grouped = grouped.partition("|")[0]
+    return rf"(?:(?:{grouped}|[0-9]+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+
+
+def _pattern(digits: str, currency: str, end: str) -> str:
+    sign = rf"(?:[{currency}]\s?)?" * bool(currency)
+    number = digits + end + rf"(?:\s?[{currency}])?" * bool(currency)
+    return rf"^(?:[-+−]?{sign}{number}|{sign}[-−]{number}|{sign}\({sign}{number}\))$"
+
+
+_ANY_END = rf"{_EXPONENT}(?:\s?%)?"
+WRITTEN_WITH = {mark: _pattern(_digits(mark), _CURRENCIES, _ANY_END) for mark in ".,"}
+# Also what cannot be read, but is no category either: 3.5 kg, <0.1, 12- and the like.
+LIKE_A_NUMBER = "|".join(
+    [
+        *WRITTEN_WITH.values(),
+        r"^[-+−]?\d+[.,]\d+\s?[^\d\s.,;|]{1,5}$",
+        r"^[-+−]?\d+\s(?:[kmcµ]?[gmls]|lbs?|ft|in|°[CF])$",
+        r"^\d+(?:[.,]\d+)?-$|^[-+]?inf(?:inity)?$",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How many cells need a decimal point, how many a comma, and which could have either."""
+
+    point: int
+    comma: int
+    open: pl.Series
+
+    @classmethod
+    def count(cls, cells: pl.Series) -> Self:
+        point, comma = (cells.str.contains(WRITTEN_WITH[mark]).fill_null(False) for mark in ".,")
+        both = point & comma & cells.str.contains("[.,]").fill_null(False)
+        return cls(int((point & ~comma).sum()), int((comma & ~point).sum()), both.arg_true())
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """How one column writes its numbers. A cell may lack its currency sign, but not its %."""
+
+    mark: str = "."
+    sign: str = ""
+    is_grouped: bool = False
+
+    @classmethod
+    def of(cls, cells: pl.Series, mark: str) -> Self:
+        known = cells.drop_nulls()
+        signs = known.str.extract(f"([{_CURRENCIES}%])").drop_nulls()
+        sign = min(signs.mode(), default="")
+        if sign == "%" and 2 * len(signs) <= len(known):
+            sign = ""
+        grouping = f"[0-9][{',' if mark == '.' else '.'}{_BLANKS}][0-9]{{3}}"
+        return cls(mark, sign, bool(known.str.contains(grouping).any()))
+
+    @property
+    def remarks(self) -> list[str]:
+        """What is not plain about it."""
+        sign = "percentages, so 5% is 0.05" if self.sign == "%" else f"the sign {self.sign}"
+        return [
+            *["decimal commas"] * (self.mark == ","),
+            *["thousands separators"] * self.is_grouped,
+            *[sign] * bool(self.sign),
+        ]
+
+    def parse(self, cells: pl.Series) -> pl.Series:
+        """Return floats, and null where a cell is not written this way."""
+        if self == NumberFormat():
+            values = cells.cast(pl.Float64, strict=False)
+            if values.null_count() == cells.null_count():
+                return values
+        end = r"\s?%" if self.sign == "%" else _EXPONENT
+        fits = cells.str.contains(_pattern(_digits(self.mark), self.sign.strip("%"), end))
+        bare = cells.str.replace_all(f"[^-−+(0-9eE%{self.mark}]", "")
+        plain = bare.str.replace_many(["−", "(", ",", "%"], ["-", "-", ".", "e-2"])
+        return plain.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)

@@ -1,0 +1,123 @@
+"""How a file spells its gaps, numbers and dates. All of its rows decide that, once."""
+
+from functools import cached_property
+from typing import NoReturn
+
+import polars as pl
+
+from ermlab.core.errors import InputError
+from ermlab.io.reading import DATE_ORDERS
+from ermlab.io.tables.cells import VALUE_GAPS
+from ermlab.io.tables.dates import parse_dates
+from ermlab.io.tables.grid import Grid
+from ermlab.io.tables.numbers import LIKE_A_NUMBER, Marks, NumberFormat
+
+_CLEARLY_A_POINT = r"\.(?:\d{0,2}|\d{4,})$|(?:^|\D)0\.|\d{4}\.|[eE]"
+
+
+class Spelling:
+    """Finds each column's format when it is first needed, so an unused column cannot fail."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._source = grid, grid.source
+        self._formats: dict[str, NumberFormat] = {}
+        self._orders: dict[str, list[str]] = {}
+
+    def text(self, name: str, cells: pl.Series, gaps: tuple[str, ...]) -> pl.Series:
+        """Return some of a column's cells as text, with null for the `gaps` and for --na."""
+        if self._source.form == "Parquet":
+            try:
+                cells = cells.cast(pl.String).str.strip_chars()
+            except pl.exceptions.PolarsError:
+                raise InputError(
+                    f"Column {name!r} of {self._source.path} must hold numbers, dates or text; it "
+                    f"holds {cells.dtype}. Leave it out with --drop."
+                ) from None
+        spellings = [*gaps, *(gap.strip().lower() for gap in self._source.reading.na)]
+        return cells.set(cells.str.to_lowercase().is_in(spellings).fill_null(False), None)
+
+    def number_format(self, name: str) -> NumberFormat:
+        if name not in self._formats:
+            self._formats[name] = self._find_format(name)
+        return self._formats[name]
+
+    def date_order(self, name: str, usual: str | None) -> str:
+        """Return the order of day and month. Where the cells leave it open, it is the `usual`."""
+        if self._source.reading.dates is not None:
+            return self._source.reading.dates
+        if name not in self._orders:
+            self._orders[name] = self._find_orders(name)
+        orders = self._orders[name]
+        if usual in orders or len(orders) == 1:
+            return usual if usual in orders else orders[0]
+        cells = self._whole(name)
+        first, second = (parse_dates(cells, order) for order in orders[:2])
+        if first.equals(second):
+            return "ymd"
+        readings = " or ".join(DATE_ORDERS[order] for order in orders)
+        flags = " or ".join(f"--dates {order}" for order in orders)
+        self._refuse(name, (first != second).arg_true()[0], f"may be {readings}. Pass {flags}.")
+
+    def _whole(self, name: str) -> pl.Series:
+        return self.text(name, self._grid.columns[name], VALUE_GAPS)
+
+    def _find_format(self, name: str) -> NumberFormat:
+        if self._grid.columns[name].dtype.is_numeric():
+            return NumberFormat()
+        cells, chosen = self._whole(name), self._source.reading.decimal
+        if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
+            is_typed = self._source.sep is None  # A workbook's numbers have no spelling.
+            if is_typed or not cells.str.contains(".", literal=True).any():
+                return NumberFormat()
+            if chosen != "," and cells.str.contains(_CLEARLY_A_POINT).any():
+                return NumberFormat()
+        marks = Marks.count(cells)
+        if chosen is None and (marks.point or marks.comma or not len(marks.open)):
+            chosen = "," if marks.comma > marks.point else "."
+        return NumberFormat.of(cells, chosen or self._settle(name, cells, marks.open[0]))
+
+    def _settle(self, name: str, cells: pl.Series, row: int) -> str:
+        """Return the mark of a column in which every 1.234 or 1,234 can be read both ways."""
+        if len(self._marks_elsewhere) == 1:
+            return next(iter(self._marks_elsewhere))
+        sep, has_commas = self._source.sep, cells.str.contains(",", literal=True).any()
+        if not self._marks_elsewhere and (sep == "," or (sep != ";" and not has_commas)):
+            return "."
+        self._refuse(
+            name,
+            row,
+            "may have a decimal mark or a thousands separator. Pass --decimal point if one and a "
+            "half is written 1.5 there, and --decimal comma if it is 1,5.",
+        )
+
+    @cached_property
+    def _marks_elsewhere(self) -> set[str]:
+        """The decimal marks that the file's columns of numbers show beyond doubt."""
+        found = set()
+        for name, column in self._grid.columns.items():
+            if column.dtype != pl.String:
+                continue
+            cells = self._whole(name).drop_nulls()
+            if 2 * cells.str.contains(LIKE_A_NUMBER).sum() > len(cells):
+                marks = Marks.count(cells)
+                if marks.comma or (marks.point and self._source.sep is not None):
+                    found.add("," if marks.comma > marks.point else ".")
+        return found
+
+    def _find_orders(self, name: str) -> list[str]:
+        """Return the orders in which the most cells are dates."""
+        cells = self._whole(name).unique()
+        failures = {order: parse_dates(cells, order).null_count() for order in DATE_ORDERS}
+        orders = [order for order, count in failures.items() if count == min(failures.values())]
+        if "dmy" in orders and cells.str.contains(r"^\d\d?\.\s?\d\d?\.").any():
+            return ["dmy"]  # Nobody writes the month first with dots,
+        if cells.str.contains(r"^\d\d?/|^\d\d?-\d\d?-\d{4}").any() and len(orders) > 1:
+            return [order for order in orders if order != "ymd"]  # and few a short year with /.
+        return orders
+
+    def _refuse(self, name: str, row: int, doubt: str) -> NoReturn:
+        place = self._source.places([self._grid.lines[row]])
+        raise InputError(
+            f"Column {name!r} of {self._source.path} is ambiguous: "
+            f"{self._grid.columns[name][row]!r} in {place} {doubt}"
+        )

@@ -1,0 +1,169 @@
+"""Some rows of a grid, read as numbers, dates or text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from shlex import quote
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from ermlab.core.arrays import Array, Bools, Floats, Ints
+from ermlab.core.errors import InputError
+from ermlab.io.reading import DATE_ORDERS
+from ermlab.io.tables import kinds
+from ermlab.io.tables.cells import GAPS, VALUE_GAPS
+from ermlab.io.tables.dates import parse_dates, parse_times
+from ermlab.io.tables.grid import Grid, position_name
+from ermlab.io.tables.names import find_column
+from ermlab.io.tables.spelling import Spelling
+from ermlab.preprocessing import Kind, is_gap
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The `rows` of a file's grid. Columns in `as_text` are categories just as they are spelled."""
+
+    grid: Grid
+    spelling: Spelling
+    rows: Ints
+    as_text: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, grid: Grid) -> Self:
+        table = cls(grid, Spelling(grid), np.arange(len(grid.lines)))
+        return replace(table, as_text=frozenset(table.choose_all(grid.source.reading.text)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def path(self) -> Path:
+        return self.grid.source.path
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.grid.columns)
+
+    def take(self, rows: Ints | slice) -> Self:
+        """Return the rows at these positions."""
+        return replace(self, rows=self.rows[rows])
+
+    def with_a_place_for(self, name: str) -> Self:
+        """Return a table without a header in which the columns from `name` on move one right."""
+        places = map(position_name, range(1, len(self.names) + 2))
+        columns = zip((p for p in places if p != name), self.grid.columns.values(), strict=True)
+        grid = replace(self.grid, columns=dict(columns))
+        return replace(self, grid=grid, spelling=Spelling(grid))
+
+    def find(self, name: str) -> str:
+        """Return the name of the column that is called `name`, in any letter case."""
+        return find_column(self.grid, name, by_position=False)
+
+    def choose(self, name: str) -> str:
+        """As `find`, but for a flag, which gives a position if the table has no header."""
+        return find_column(self.grid, name, by_position=True)
+
+    def choose_all(self, flags: Sequence[str]) -> list[str]:
+        """As `choose`, for a repeated flag. Each may also list names with commas between."""
+        names = []
+        for flag in flags:
+            try:
+                names.append(self.choose(flag))
+            except InputError:
+                names += [self.choose(part.strip()) for part in flag.split(",")]
+        return list(dict.fromkeys(names))
+
+    def places(self, where: Bools) -> str:
+        """Return where some rows are in the file, as in "lines 4 and 7"."""
+        return self.grid.source.places(self.grid.lines[self.rows[where]])
+
+    def first(self, where: Bools) -> tuple[int, str]:
+        """Return the position of the row that is first in the file, and its place there."""
+        first = int(np.flatnonzero(where)[self.rows[where].argmin()])
+        return first, self.grid.source.places([self.grid.lines[self.rows[first]]])
+
+    def kind(self, name: str, *, labels: bool = False) -> Kind:
+        """Return what most cells look like, or with `labels` how classes are to be read."""
+        if name in self.as_text:
+            return "text"
+        if labels:
+            return kinds.kind_of_labels(self._text(name, GAPS))
+        if self.grid.columns[name].dtype.is_numeric():
+            return "number"
+        return kinds.kind_of(self._text(name, VALUE_GAPS))
+
+    def column(self, name: str, kind: Kind, date_order: str | None = None) -> Array:
+        """Return floats with NaN for a gap, or an object array of text with None for a gap.
+
+        `date_order` is used if the file itself does not settle it.
+        """
+        if kind == "text":
+            return self.spelled(name) if name in self.as_text else _objects(self._text(name, GAPS))
+        cells = self.grid.columns[name][self.rows]
+        if kind == "number" and cells.dtype.is_numeric():
+            return self._numbers(name, cells, cells.cast(pl.Float64), "finite numbers")
+        cells = self.spelling.text(name, cells, VALUE_GAPS)
+        if kind == "time":
+            return self._checked(name, cells, parse_times(cells), "times like 18:30")
+        if kind == "date":
+            order = self.spelling.date_order(name, date_order)
+            rule = f"dates, {DATE_ORDERS[order]} (--dates)"
+            return self._checked(name, cells, parse_dates(cells, order), rule)
+        written = self.spelling.number_format(name)
+        rule = f"finite numbers like {'12%' if written.sign == '%' else f'1234{written.mark}5'}"
+        return self._numbers(name, cells, written.parse(cells), rule)
+
+    def filled(self, name: str, kind: Kind) -> Array:
+        """Return a column that must have no gaps."""
+        return self._without_gaps(name, self.column(name, kind))
+
+    def spelled(self, name: str) -> Array:
+        """Return a column of names, in which only an empty cell is a gap: NA may be a region."""
+        return _objects(self._text(name, ("",)))
+
+    def groups(self, name: str) -> tuple[list[str], Ints]:
+        """Return the names of the groups in order, and each row's position among them."""
+        cells = self._without_gaps(name, self.spelled(name)).tolist()
+        positions = {group: k for k, group in enumerate(sorted(set(cells)))}
+        return list(positions), np.array([positions[cell] for cell in cells])
+
+    def _text(self, name: str, gaps: tuple[str, ...]) -> pl.Series:
+        return self.spelling.text(name, self.grid.columns[name][self.rows], gaps)
+
+    def _numbers(self, name: str, cells: pl.Series, values: pl.Series, rule: str) -> Floats:
+        """A number that --na names is a gap however it is written: -200 is also -200,0."""
+        numbers = self._checked(name, cells, values, rule)
+        codes = pl.Series(list(self.grid.source.reading.na), dtype=pl.String).str.replace(",", ".")
+        codes = codes.cast(pl.Float64, strict=False).drop_nulls()
+        return np.where(np.isin(numbers, codes.to_numpy()), np.nan, numbers)
+
+    def _checked(self, name: str, cells: pl.Series, values: pl.Series, rule: str) -> Floats:
+        wrong = (cells.is_not_null() & values.is_null()) | values.is_infinite().fill_null(False)
+        if not wrong.any():
+            return values.to_numpy()
+        first, place = self.first(wrong.to_numpy())
+        cell = str(cells[first])
+        others = f", and {wrong.sum() - 1:,} more cells are no better" * (wrong.sum() > 1)
+        marks = " --decimal sets the decimal mark." * any(mark in cell for mark in ".,")
+        raise InputError(
+            f"Column {name!r} of {self.path} must hold {rule}; {place} has {cell!r}{others}. "
+            f"Correct it, or if it means that the value is missing, pass --na={quote(cell)}.{marks}"
+            f" If the column holds categories, pass --text {quote(name)}."
+        )
+
+    def _without_gaps(self, name: str, values: Array) -> Array:
+        if (gaps := is_gap(values)).any():
+            raise InputError(
+                f"Column {name!r} of {self.path} must have a value in every row; it lacks one in "
+                f"{self.places(gaps)}. Fill them in: leaving such rows out would bias the result."
+            )
+        return values
+
+
+def _objects(cells: pl.Series) -> Array:
+    """Return text with one form of each accent, and one Python string for each distinct cell."""
+    distinct = cells.drop_nulls().unique().sort()
+    codes = cells.rank("dense").fill_null(0).to_numpy()
+    return np.array([None, *distinct.str.normalize("NFC")], object)[codes]

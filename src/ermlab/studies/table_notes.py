@@ -1,0 +1,124 @@
+"""What a report says of how a table was read: each guess, and all that was left out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ermlab.core import text
+from ermlab.io.reading import DATE_ORDERS
+from ermlab.io.tables import Table
+from ermlab.preprocessing import Column, DateColumn, TextColumn, screening
+from ermlab.studies.target import Target
+from ermlab.studies.training import Training
+
+_NAMES_SHOWN = 6
+_BY_CHOICE = "--drop", "--features", "it names", "no name", "empty"
+
+
+def describe_column(table: Table, column: Column) -> str:
+    """Return how a column was read and encoded."""
+    kind, _, encoding = column.description.partition("; ")
+    written = ""
+    if isinstance(column, DateColumn) and column.order is not None:
+        written = f"written {DATE_ORDERS[column.order]}"
+    elif column.kind == "number":
+        written = number_spelling(table, column.name)
+    return "; ".join(filter(None, [kind, written, encoding]))
+
+
+def number_spelling(table: Table, name: str) -> str:
+    """Return how a column's numbers are written, or nothing if they are plain."""
+    remarks = table.spelling.number_format(name).remarks
+    return f"written with {text.joined(remarks)}" if remarks else ""
+
+
+def row_notes(table: Table, target: Target) -> list[str]:
+    """Return the guesses about a whole table, and the rows that were left out."""
+    notes = table.grid.notes
+    if (gaps := target.gaps(table)).any():
+        notes.append(
+            f"Left out: {text.count(int(gaps.sum()), 'row')} in which {target.name!r} is empty, NA "
+            f"or the like ({table.places(gaps)})."
+        )
+    return notes
+
+
+def training_notes(table: Table, data: Training) -> list[str]:
+    """Return all that a reader should know of how the whole `table` became `data`."""
+    return [
+        _overview(table, data),
+        *row_notes(table, data.target),
+        *_left_out(data),
+        *_doubts_of_numbers(data),
+        *_doubts_of_text(data),
+        *_doubts_of_order(data),
+    ]
+
+
+def _overview(table: Table, data: Training) -> str:
+    names = defaultdict(list)
+    if data.target.kind == "number" and (written := number_spelling(table, data.target.name)):
+        names[f"the target, {written}"].append(data.target.name)
+    for column in data.schema.encoder.columns:
+        written = number_spelling(table, column.name) if column.kind == "number" else ""
+        kind = "categories" if column.kind == "text" else f"{column.kind}s {written}".strip()
+        names[kind].append(column.name)
+    kinds = "".join(f" As {kind}: {_listed(names[kind])}." for kind in names)
+    return f"{table.path} is read as {table.grid.description}.{kinds}"
+
+
+def _left_out(data: Training) -> Iterator[str]:
+    names = defaultdict(list)
+    for name, why in data.schema.encoder.left_out.items():
+        names[why].append(name)
+    for why in names:
+        remedy = "" if why.startswith(_BY_CHOICE) else " --features overrules that."
+        yield f"Left out: {_listed(names[why])} ({why}).{remedy}"
+
+
+def _doubts_of_numbers(data: Training) -> Iterator[str]:
+    names = [column.name for column in data.schema.encoder.columns if column.kind == "number"]
+    by_code, counters = defaultdict(list), []
+    for name in [data.target.name] * (data.task == "regression") + names:
+        values = data.table.column(name, "number")
+        if (code := screening.code_for_a_gap(values)) is not None:
+            by_code[code].append(name)
+        if name in names and np.ptp(values - data.table.rows) == 0:
+            counters.append(name)
+    for code, having in by_code.items():
+        yield (
+            f"{code:.15g} is far from all other values of {_listed(having)}, and is used as a "
+            f"number. If it means that the value is missing, pass --na={code:.15g}."
+        )
+    if keys := [n for n in names if n in counters or screening.is_named_like_an_identifier(n)]:
+        yield (
+            f"Used as numbers, though they may only name rows or groups: {_listed(keys)}. If so, "
+            "pass --drop, or to an audit --group."
+        )
+
+
+def _doubts_of_text(data: Training) -> Iterator[str]:
+    spellings = {}
+    if data.y.dtype.kind == "U":
+        spellings[data.target.name] = tuple(np.unique(data.y).tolist())
+    for column in data.schema.encoder.columns:
+        if isinstance(column, TextColumn):
+            spellings[column.name] = column.categories
+            if column.n_pooled:
+                yield f"{column.name!r} is read as {column.description}."
+    for name, categories in spellings.items():
+        if pair := screening.spelled_alike(categories):
+            yield f"In {name!r}, {_listed(pair)} count as different. If not, spell them alike."
+
+
+def _doubts_of_order(data: Training) -> Iterator[str]:
+    if dates := [c.name for c in data.schema.encoder.columns if isinstance(c, DateColumn)]:
+        yield (
+            f"The dates in {_listed(dates)} became numbers. Rows ordered in time may not be "
+            "independent, and then held-out rows promise too much about the future."
+        )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return text.listed(names, _NAMES_SHOWN)
