@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: claims demo test lint bench peers
+.PHONY: api bench claims demo lint peers test wheel
 
 demo: .venv/has-base
 	$(BIN)/python examples/demo_table.py build/demo/iris.csv
@@ -23,11 +23,18 @@ lint: .venv/has-dev
 
 peers: .venv/has-peers
 
+api: .venv/has-base
+	$(BIN)/python docs/api.py
+
+wheel: .venv/has-base
+	PYTHON=$(BIN)/python .ci/check-wheel
+
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/histograms.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/networks.py
 	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/audit.py
 	$(BIN)/python benchmarks/validity.py
 	$(BIN)/python benchmarks/diagnoses.py
 	$(BIN)/python benchmarks/workers.py

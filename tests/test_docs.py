@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 from operator import attrgetter
 from pathlib import Path
 
@@ -27,8 +28,17 @@ def test_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_the_reference_is_what_the_docstrings_say():
+    written = runpy.run_path(str(ROOT / "docs/api.py"))["page"]()
+    assert (ROOT / "docs/api.md").read_text("utf-8") == written, "Run make api."
 
 
 @pytest.mark.parametrize("name", ["sign_off.py", "research.py", "teaching.ipynb"])

@@ -156,6 +156,7 @@ def test_only_the_training_rows_set_ranges_and_preprocessing():
     assert (user["clipped_test_loss"], user["clipped_predictions"]) == ((49 + 100 + 25) / 4, 4)
     assert "labels and predictions clipped to [0.0, 10.0]" in page()
     assert "do not certify" in page()
+    assert "In test.csv: Left out: 1 row in which 'y' is empty" in " ".join(found["notes"])
     assert "Clipping changes 4 predictions and 1 label there" in page()
 
 
@@ -289,7 +290,7 @@ def test_declared_ranges_add_training_only_bounds(flags):
     ("flags", "message"),
     [
         ("--domain -1 1", "Pass --y-range"),
-        ("--y-range -10 11 --domain 0 1", "'x' must lie in its declared range [0.0, 1.0]; row 2"),
+        ("--y-range -10 11 --domain 0 1", "'x' must lie in its declared range [0.0, 1.0]; line 2"),
         ("--y-range -10 11 --range colour=0:1", "got 'colour'"),
         ("--y-range -10 11 --range x=1:-1", "high end of 'x'"),
         ("--range x=0-1", "like age=0:120"),

@@ -147,7 +147,7 @@ def test_a_missing_truth_is_counted_and_a_missing_prediction_refused():
     found = certify("--truth a --prediction b --loss zero_one", table="gaps.csv")
     assert (found["n"], found["notes"]) == (
         2,
-        ["Left out: 1 row in which 'a' is empty, NA or the like."],
+        ["Left out: 1 row in which 'a' is empty, NA or the like (line 3)."],
     )
     assert (
         "first in row 3"
@@ -166,12 +166,12 @@ def test_a_missing_truth_is_counted_and_a_missing_prediction_refused():
         ("y --prediction p --loss tolerance", "needs --tolerance"),
         ("y --prediction p --loss brier --threshold 0.5", "--threshold goes with --loss zero_one"),
         ("y --prediction y --loss zero_one", "different columns"),
-        ("y --prediction price --loss brier", r"probabilities in \[0, 1\]; row 2"),
+        ("y --prediction price --loss brier", r"probabilities in \[0, 1\]; line 2"),
         ("y --prediction label --loss zero_one --by p", "at most 200 segments"),
         ("y --prediction label --loss zero_one --group region", "must have a value in every row"),
         ("y --prediction label --loss zero_one --max-risk nan", "--max-risk must be"),
         ("word --prediction p --loss brier", "Pass --positive"),
-        ("word --prediction p --loss brier --positive eggs", "one of the classes 'ham', 'spam'"),
+        ("word --prediction p --loss brier --positive eggs", "one of the classes 'ham' and 'spam'"),
         ("word --prediction label --loss zero_one", "spell the classes the same way"),
         ("price --prediction guess --loss squared --y-range 0 5", "Labels must lie in"),
     ],

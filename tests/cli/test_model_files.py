@@ -80,9 +80,9 @@ def test_classes_keep_their_spelling(frame, labels, flags):
     assert Path("p.csv").read_text().split()[1:] == labels * 100
 
 
-def test_a_row_of_gaps_keeps_its_place():
+def test_a_row_of_gaps_keeps_its_place_and_an_empty_one_is_no_row():
     run("fit data.csv --target y --out m")
-    Path("new.csv").write_text("x,gappy,colour\n0.1,0.5,red\n,,\n\n0.9,0.5,red\n,,\n")
+    Path("new.csv").write_text("x,gappy,colour\n0.1,0.5,red\nNA,,\n,,\n0.9,0.5,red\n,,\n")
     low, middle, high = predict("new.csv")
     assert low < middle < high
     run("fit data.csv --target y --drop gappy --drop colour --out m")
@@ -103,7 +103,7 @@ def test_guesses_are_reported():
     Path("new.csv").write_text("x,gappy,colour\n0.5,0.5,red\n,0.5,green\n")
     output = run("predict m new.csv --out p.csv")
     assert "'x' is empty, and taken to be 0." in output
-    assert "'colour' is none of the values that the model knows in 1 row, first in row 3" in output
+    assert "'colour' is none of the values that the model knows in 1 row (line 3)" in output
 
 
 @pytest.mark.parametrize("flags", ["", "--dense", "--dtype float64"])

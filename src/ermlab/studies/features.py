@@ -88,9 +88,14 @@ def as_in_training(table: Table, schema: Schema) -> Table:
 
 def read_columns(table: Table, encoder: Encoder) -> dict[str, Array]:
     """Return the columns that `encoder` needs, found by name and read as in training."""
-    return {
-        column.name: _read(table, table.find(column.name), column) for column in encoder.columns
-    }
+    return {column.name: read_column(table, column) for column in encoder.columns}
+
+
+def read_column(table: Table, column: Column) -> Array:
+    name = table.find(column.name)
+    if isinstance(column, TextColumn):
+        return table.spelled(name)  # A gap is none of its categories, however it is spelled.
+    return table.column(name, column.kind, column.order if isinstance(column, DateColumn) else None)
 
 
 def _learn(table: Table, name: str, kind: Kind, values: Array) -> Column:
@@ -99,12 +104,6 @@ def _learn(table: Table, name: str, kind: Kind, values: Array) -> Column:
     if kind == "date":
         return DateColumn.learn(name, values, order=table.spelling.date_order(name, None))
     return (TimeColumn if kind == "time" else NumberColumn).learn(name, values)
-
-
-def _read(table: Table, name: str, column: Column) -> Array:
-    if isinstance(column, TextColumn):
-        return table.spelled(name)  # A gap is none of its categories, however it is spelled.
-    return table.column(name, column.kind, getattr(column, "order", None))
 
 
 def _check_inputs(

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ermlab.core import text
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.errors import InputError
 from ermlab.io.model_files import load_with_schema
@@ -17,7 +16,7 @@ from ermlab.io.tables import Table, read_table
 from ermlab.networks import ReluNetwork
 from ermlab.preprocessing import Encoder, NumberColumn, Schema
 from ermlab.studies.features import as_in_training, read_columns
-from ermlab.studies.table_notes import number_spelling
+from ermlab.studies.table_notes import spelling_notes, unknown_cells
 
 _VALUES_AT_A_TIME = 2**24
 
@@ -37,19 +36,13 @@ def predict_table(file: Path, path: Path, reading: Reading) -> tuple[Array, list
     if not len(table):
         raise InputError(f"{path} must have at least one row below the column names.")
 
-    columns, notes = read_columns(table, encoder), table.grid.notes
+    columns = read_columns(table, encoder)
+    numbers = [table.find(column.name) for column in encoder.columns if column.kind == "number"]
+    notes = table.grid.notes + spelling_notes(table, numbers)
     for column in encoder.columns:
-        if column.kind == "number" and (written := number_spelling(table, table.find(column.name))):
-            notes.append(f"{column.name!r} is read as numbers {written}.")
-        if not (unknown := column.is_unknown(columns[column.name])).any():
-            continue
-        where = f"{text.count(int(unknown.sum()), 'row')} ({table.places(unknown)})"
         if schema is None:
-            raise InputError(
-                f"{column.name!r} is empty in {where}, and {file} holds no rule for gaps. "
-                "Fill them in, or fit the model with ermlab fit."
-            )
-        notes.append(f"{column.name!r} is {column.if_unknown} in {where}.")
+            table.filled(table.find(column.name), "number", f"{file} holds no rule for gaps")
+        notes += filter(None, [unknown_cells(table, column, columns[column.name])])
 
     step = _VALUES_AT_A_TIME // len(encoder.inputs)
     blocks = (

@@ -1,14 +1,15 @@
 """What a report says of how a table was read: each guess, and all that was left out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ermlab.core import text
+from ermlab.core.arrays import Array
 from ermlab.io.reading import DATE_ORDERS
 from ermlab.io.tables import Table
-from ermlab.preprocessing import Column, DateColumn, TextColumn, screening
+from ermlab.preprocessing import Column, DateColumn, NumberColumn, TextColumn, screening
 from ermlab.studies.target import Target
 from ermlab.studies.training import Training
 
@@ -23,14 +24,16 @@ def describe_column(table: Table, column: Column) -> str:
     if isinstance(column, DateColumn) and column.order is not None:
         written = f"written {DATE_ORDERS[column.order]}"
     elif column.kind == "number":
-        written = number_spelling(table, column.name)
+        written = _spelling(table, column.name)
     return "; ".join(filter(None, [kind, written, encoding]))
 
 
-def number_spelling(table: Table, name: str) -> str:
-    """Return how a column's numbers are written, or nothing if they are plain."""
-    remarks = table.spelling.number_format(name).remarks
-    return f"written with {text.joined(remarks)}" if remarks else ""
+def spelling_notes(table: Table, names: Iterable[str]) -> list[str]:
+    """Return a sentence for each way in which some columns of numbers are not written plainly."""
+    by_spelling = defaultdict(list)
+    for name in names:
+        by_spelling[_spelling(table, name)].append(name)
+    return [f"Read as numbers {how}: {_listed(by_spelling[how])}." for how in by_spelling if how]
 
 
 def row_notes(table: Table, target: Target) -> list[str]:
@@ -44,24 +47,39 @@ def row_notes(table: Table, target: Target) -> list[str]:
     return notes
 
 
+def unknown_cells(table: Table, column: Column, values: Array) -> str:
+    """Return where new rows have a gap or an unknown category, and what it is taken for."""
+    if not (unknown := column.is_unknown(values)).any():
+        return ""
+    rows = text.count(int(unknown.sum()), "row")
+    return f"{column.name!r} is {column.if_unknown} in {rows} ({table.places(unknown)})."
+
+
 def training_notes(table: Table, data: Training) -> list[str]:
     """Return all that a reader should know of how the whole `table` became `data`."""
     return [
         _overview(table, data),
         *row_notes(table, data.target),
         *_left_out(data),
+        *_gaps(data),
         *_doubts_of_numbers(data),
         *_doubts_of_text(data),
         *_doubts_of_order(data),
     ]
 
 
+def _spelling(table: Table, name: str) -> str:
+    """Return how a column's numbers are written, or nothing if they are plain."""
+    remarks = table.spelling.number_format(name).remarks
+    return f"written with {text.joined(remarks)}" if remarks else ""
+
+
 def _overview(table: Table, data: Training) -> str:
     names = defaultdict(list)
-    if data.target.kind == "number" and (written := number_spelling(table, data.target.name)):
-        names[f"the target, {written}"].append(data.target.name)
+    if data.task == "regression" and (written := _spelling(table, data.target.name)):
+        names[f"numbers {written}"].append(data.target.name)
     for column in data.schema.encoder.columns:
-        written = number_spelling(table, column.name) if column.kind == "number" else ""
+        written = _spelling(table, column.name) if column.kind == "number" else ""
         kind = "categories" if column.kind == "text" else f"{column.kind}s {written}".strip()
         names[kind].append(column.name)
     kinds = "".join(f" As {kind}: {_listed(names[kind])}." for kind in names)
@@ -75,6 +93,12 @@ def _left_out(data: Training) -> Iterator[str]:
     for why in names:
         remedy = "" if why.startswith(_BY_CHOICE) else " --features overrules that."
         yield f"Left out: {_listed(names[why])} ({why}).{remedy}"
+
+
+def _gaps(data: Training) -> Iterator[str]:
+    columns = data.schema.encoder.columns
+    if names := [c.name for c in columns if isinstance(c, NumberColumn) and c.marks_gaps]:
+        yield f"Gaps in {_listed(names)} are filled with the median, and marked by another input."
 
 
 def _doubts_of_numbers(data: Training) -> Iterator[str]:

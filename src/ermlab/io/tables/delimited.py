@@ -55,7 +55,7 @@ def _open(path: Path) -> IO[bytes] | Any:
 
 
 def _encoding(content: bytes) -> str:
-    found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    found = UnicodeDammit(content or b" ", user_encodings=["utf-8", "windows-1252", "latin-1"])
     return str(found.original_encoding or "utf-8").title().replace("Utf", "UTF")
 
 
@@ -106,7 +106,8 @@ def _fit(head: list[str], sep: str) -> tuple[int, float]:
     if width == 1 or 2 * len(alike) <= below:
         return 0, sep == ","
     some = [cell.strip() for cells in alike[-20:] for cell in cells[:50]]
-    return len(alike), sum(map(is_value, some)) / len(some)
+    share = sum(map(is_value, some)) / len(some)
+    return len(alike), share if sep != " " or share > 0.5 else -1  # Words have spaces anyway.
 
 
 def _split_each(lines: list[str], sep: str) -> list[list[str]]:

@@ -42,7 +42,8 @@ class Head:
     def holds_units(self, i: int) -> bool:
         """Return whether row i has words, and no value, where the rows below have values."""
         cells = self._under_values(i) if i < len(self._rows) - 1 else []
-        return sum(map(self._is_word, cells)) > 1 and not any(map(is_value, cells))
+        has_units = set(cells) == {"-"} or any(map(self._is_word, cells))
+        return len(cells) > 1 and has_units and not any(map(is_value, cells))
 
     def _headers(self, wide: list[int], named: list[int]) -> list[int]:
         """Return the rows that could hold the names, the likeliest first."""

@@ -41,6 +41,7 @@ def collect(source: Source, rows: Iterator[Row], wanted: Sequence[str]) -> Grid:
     is_row = ~np.any(list(margins.values()), axis=0)
     unfit = [row for row in ragged if len(row[1]) > len(first) or row[0] in lines[is_row]]
     _refuse_ragged(source, unfit, (first_line, first))
+    check_table_size(source.path, int(is_row.sum()), len(columns))
     columns = columns if is_row.all() else [cells.filter(is_row) for cells in columns]
 
     is_used = [bool((cells != "").any()) for cells in columns]
@@ -63,7 +64,7 @@ def _read_head(source: Source, rows: Iterator[Row]) -> tuple[list[Row], list[Row
         head.append(row)
         if is_filled(row[1]):
             filled.append(row)
-            check_table_size(source.path, len(filled), len(row[1]))
+            check_table_size(source.path, 1, len(row[1]))
         if len(filled) == HEAD_ROWS:
             break
     if not filled:

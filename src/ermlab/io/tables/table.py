@@ -1,5 +1,6 @@
 """Some rows of a grid, read as numbers, dates or text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +20,9 @@ from ermlab.io.tables.grid import Grid, position_name
 from ermlab.io.tables.names import find_column
 from ermlab.io.tables.spelling import Spelling
 from ermlab.preprocessing import Kind, is_gap
+
+_FEW_STRAYS = 6
+_NO_ROW_IS_SPARE = "leaving such rows out would bias the result"
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,15 +113,16 @@ class Table:
             return self._checked(name, cells, parse_times(cells), "times like 18:30")
         if kind == "date":
             order = self.spelling.date_order(name, date_order)
-            rule = f"dates, {DATE_ORDERS[order]} (--dates)"
+            rule = "dates like 2024-01-31"
+            rule += "" if order == "ymd" else f", or with the {DATE_ORDERS[order]} (--dates)"
             return self._checked(name, cells, parse_dates(cells, order), rule)
         written = self.spelling.number_format(name)
         rule = f"finite numbers like {'12%' if written.sign == '%' else f'1234{written.mark}5'}"
         return self._numbers(name, cells, written.parse(cells), rule)
 
-    def filled(self, name: str, kind: Kind) -> Array:
+    def filled(self, name: str, kind: Kind, why: str = _NO_ROW_IS_SPARE) -> Array:
         """Return a column that must have no gaps."""
-        return self._without_gaps(name, self.column(name, kind))
+        return self._without_gaps(name, self.column(name, kind), why)
 
     def spelled(self, name: str) -> Array:
         """Return a column of names, in which only an empty cell is a gap: NA may be a region."""
@@ -125,7 +130,7 @@ class Table:
 
     def groups(self, name: str) -> tuple[list[str], Ints]:
         """Return the names of the groups in order, and each row's position among them."""
-        cells = self._without_gaps(name, self.spelled(name)).tolist()
+        cells = self._without_gaps(name, self.spelled(name), _NO_ROW_IS_SPARE).tolist()
         positions = {group: k for k, group in enumerate(sorted(set(cells)))}
         return list(positions), np.array([positions[cell] for cell in cells])
 
@@ -144,20 +149,25 @@ class Table:
         if not wrong.any():
             return values.to_numpy()
         first, place = self.first(wrong.to_numpy())
-        cell = str(cells[first])
-        others = f", and {wrong.sum() - 1:,} more cells are no better" * (wrong.sum() > 1)
-        marks = " --decimal sets the decimal mark." * any(mark in cell for mark in ".,")
+        cell, strays = str(cells[first]), cells.filter(wrong)
+        others = f", and {len(strays) - 1:,} more cells are no better" * (len(strays) > 1)
+        advice = "Write each in that way, without units or words."
+        if 2 * strays.n_unique() <= max(len(strays), _FEW_STRAYS):
+            advice = (
+                f"Correct it or, if it means that the value is missing, pass --na={quote(cell)}."
+            )
+        if re.fullmatch(r"[-+\d.,]*[.,][\d.,]*", cell) and "numbers" in rule:
+            advice += " --decimal sets the decimal mark."
         raise InputError(
             f"Column {name!r} of {self.path} must hold {rule}; {place} has {cell!r}{others}. "
-            f"Correct it, or if it means that the value is missing, pass --na={quote(cell)}.{marks}"
-            f" If the column holds categories, pass --text {quote(name)}."
+            f"{advice} If the column holds categories, pass --text {quote(name)}."
         )
 
-    def _without_gaps(self, name: str, values: Array) -> Array:
+    def _without_gaps(self, name: str, values: Array, why: str) -> Array:
         if (gaps := is_gap(values)).any():
             raise InputError(
                 f"Column {name!r} of {self.path} must have a value in every row; it lacks one in "
-                f"{self.places(gaps)}. Fill them in: leaving such rows out would bias the result."
+                f"{self.places(gaps)}. Fill them in: {why}."
             )
         return values
 

@@ -16,7 +16,6 @@ from ermlab.studies.audit.scores import Scorer
 from ermlab.studies.audit.split import Split, split_rows
 from ermlab.studies.audit.training_only import Declared, Range
 from ermlab.studies.features import Roles
-from ermlab.studies.table_notes import row_notes, training_notes
 from ermlab.studies.zoo import Zoo
 
 _TWINS = "good", "bad", "good_boosted", "bad_boosted"
@@ -85,9 +84,6 @@ def audit(
 
     used = {} if declared is None else declared.ranges
     data = summary.summarize(table, test, split, scorer, used, declared=y_range is not None)
-    table_notes = training_notes(table, train)
-    if test is not None:
-        table_notes += [f"In {test.path}: {note}" for note in row_notes(test, train.target)]
     return Audit(
         version=__version__,
         seed=seed,
@@ -100,7 +96,7 @@ def audit(
         training_only=certificates,
         networks=networks,
         assumptions=summary.assumptions(data, split),
-        notes=summary.notes(data) + twins.notes(networks) + table_notes,
+        notes=summary.notes(data) + twins.notes(networks) + summary.table_notes(table, test, split),
         files=files,
         view=twins.picture(fitted["good"], fitted["bad"], rounded),
     )

@@ -7,10 +7,12 @@ from ermlab.core import text
 from ermlab.core.row_index import as_words
 from ermlab.interpolation.spikes import number_points
 from ermlab.io.tables import Table
+from ermlab.preprocessing import NumberColumn
 from ermlab.studies.audit.result import DataSummary
 from ermlab.studies.audit.scores import Scorer
 from ermlab.studies.audit.split import Split
-from ermlab.studies.table_notes import describe_column
+from ermlab.studies.features import read_column
+from ermlab.studies.table_notes import describe_column, row_notes, training_notes, unknown_cells
 from ermlab.studies.zoo import N_JOBS
 
 
@@ -86,6 +88,18 @@ def _range_assumptions(data: DataSummary) -> list[str]:
         f"The intervals are for labels and predictions clipped to {ends}, the range of the "
         "training labels. They say nothing of errors beyond it."
     ]
+
+
+def table_notes(table: Table, test: Table | None, split: Split) -> list[str]:
+    """Return how the tables were read, with any gaps that only held-out rows have."""
+    lines = training_notes(table, split.train)
+    if test is not None:
+        lines += [f"In {test.path}: {note}" for note in row_notes(test, split.train.target)]
+    for column in split.train.schema.encoder.columns:
+        if isinstance(column, NumberColumn) and not column.marks_gaps:
+            unknown = unknown_cells(split.test, column, read_column(split.test, column))
+            lines += [f"Among the held-out rows, {unknown}"] * bool(unknown)
+    return lines
 
 
 def notes(data: DataSummary) -> list[str]:

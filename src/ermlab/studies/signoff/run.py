@@ -15,7 +15,7 @@ from ermlab.core.version import __version__
 from ermlab.io.tables import Table
 from ermlab.studies.signoff.result import Entry, SignOff
 from ermlab.studies.signoff.scoring import Scoring
-from ermlab.studies.table_notes import number_spelling, row_notes
+from ermlab.studies.table_notes import row_notes, spelling_notes
 from ermlab.studies.target import Target
 
 MOST_SEGMENTS = 200
@@ -77,9 +77,8 @@ def sign_off(
             kept = (line for line in certificate.assumptions if "for the classes" not in line)
             entries.append(Entry(name, segment, replace(certificate, assumptions=tuple(kept))))
     notes += [note for other in others for note in other[2]]
-    for name in scoring.read_as_numbers(truth, [*names, *filter(None, [against])]):
-        if written := number_spelling(table, name):
-            notes.append(f"{name!r} is read as numbers {written}.")
+    compared = [*names, *filter(None, [against])]
+    notes += spelling_notes(table, scoring.read_as_numbers(truth, compared))
 
     first = entries[0].certificate
     assumptions = list(first.assumptions)

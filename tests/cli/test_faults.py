@@ -1,0 +1,87 @@
+"""Ctrl-C, disks that refuse, and an install that cannot be written to."""
+
+import errno
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from ermlab.cli import app
+
+
+@pytest.fixture(autouse=True)
+def earlier_output(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("t.csv").write_text("y,p\n" + "a,a\nb,a\n" * 9)
+    assert certify("--seed", "1").exit_code == 0
+    return contents()
+
+
+def certify(*more):
+    flags = "--truth", "y", "--prediction", "p", "--loss", "zero_one", "--out", "out"
+    return CliRunner().invoke(app, ["certify", "t.csv", *flags, *more], catch_exceptions=False)
+
+
+def contents():
+    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+
+
+def failing(function, error, at_call):
+    calls = []
+
+    def call(*arguments, **options):
+        calls.append(None)
+        if len(calls) == at_call:
+            raise error
+        return function(*arguments, **options)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (KeyboardInterrupt(), 130, "Interrupted"),
+        (OSError(errno.ENOSPC, "No space left"), 2, "Cannot write to out: No space left"),
+        (MemoryError(), 2, "memory ran out"),
+    ],
+)
+def test_a_fault_while_writing(earlier_output, monkeypatch, error, status, message):
+    monkeypatch.setattr(os, "fsync", failing(os.fsync, error, at_call=2))
+    result = certify("--seed", "2")
+    assert (result.exit_code, contents()) == (status, earlier_output)
+    assert message in result.stderr
+
+
+def test_ctrl_c_between_two_files_leaves_no_mix(earlier_output, monkeypatch):
+    monkeypatch.setattr(Path, "replace", failing(Path.replace, KeyboardInterrupt(), at_call=2))
+    assert certify("--seed", "2").exit_code == 130
+    assert contents().keys() == earlier_output.keys()
+    assert not contents().items() & earlier_output.items()
+
+
+def test_an_unwritable_folder_is_refused_before_the_table_is_read(monkeypatch):
+    denied = PermissionError(errno.EACCES, "Permission denied")
+    monkeypatch.setattr(tempfile, "TemporaryFile", failing(tempfile.TemporaryFile, denied, 1))
+    Path("t.csv").unlink()
+    assert "Cannot write to out: Permission denied" in certify().stderr
+
+
+def test_loops_compile_where_no_cache_can_be_written():
+    """Numba decides where to cache by making a temporary file there."""
+    program = """
+import tempfile
+def deny(*arguments, **options):
+    raise PermissionError
+tempfile.TemporaryFile = deny
+import ermlab
+from ermlab.core.sample import _add_numbers
+model = ermlab.HistogramRegressor(width=1).fit([[0], [1], [3]], [1, 2, 7])
+print(model.predict([[0]]), _add_numbers.stats.cache_path)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.stdout == "[1.5] None\n", result.stderr

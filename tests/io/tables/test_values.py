@@ -1,0 +1,119 @@
+"""Numbers, dates and times as people spell them."""
+
+from datetime import UTC, date, datetime
+
+import pytest
+
+from ermlab import InputError
+
+
+@pytest.fixture
+def column(read, cells):
+    def column(values, sep=";", beside="1", **flags):
+        rows = "".join(f'"{value}"{sep}"{beside}"\n' for value in values)
+        return cells(read(f"x{sep}other\n{rows}", **flags))["x"]
+
+    return column
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "expected"),
+    [
+        (["1,5", "-2", ",25", "1,5E+2"], {}, [1.5, -2, 0.25, 150]),
+        (["1,234.5", "12", "1,000,000"], {}, [1234.5, 12, 1e6]),
+        (["1.234,5", "1.000", "7"], {}, [1234.5, 1000, 7]),
+        (["1 234,5", "2\u202f000"], {}, [1234.5, 2000]),
+        (["1'234.5", "12,34,567"], {}, [1234.5, 1234567]),
+        (["$1,200.50", "-$3", "$-4", "($5)", "6"], {}, [1200.5, -3, -4, -5, 6]),
+        (["3,50 €", "−2 €"], {}, [3.5, -2]),
+        (["7%", "12.5 %"], {}, [0.07, 0.125]),
+        (["0,125", "1,250"], {}, [0.125, 1.25]),
+        (["1,250", "950"], {"beside": "0.5"}, [1250, 950]),
+        (["1,250", "950"], {"beside": "0,5"}, [1.25, 950]),
+        (["1.250", "950"], {"beside": "0,5"}, [1250, 950]),
+        (["1.250", "950"], {"beside": "0.5"}, [1.25, 950]),
+        (["1.250", "950"], {"sep": "\t"}, [1.25, 950]),
+        (["1,250", "950"], {"sep": ","}, [1250, 950]),
+        (["1,250", "950"], {"decimal": "comma"}, [1.25, 950]),
+        (["1.250", "950"], {"decimal": ","}, [1250, 950]),
+        (["1", "-", "NULL", "missing", "#VALUE!", "nan"], {}, [1, *[None] * 5]),
+        (["1,5", "-200,0", "-200", "N.D."], {"na": ["-200", "n.d."]}, [1.5, None, None, None]),
+        (["01", "NA", "", "3+"], {"text": ["X"]}, ["01", "NA", None, "3+"]),
+        (["1.2.3", "10.0.0.1", "v2"], {}, ["1.2.3", "10.0.0.1", "v2"]),
+    ],
+)
+def test_numbers(column, values, options, expected):
+    assert column(values, **options) == expected
+
+
+@pytest.mark.parametrize("cell", ["1,250", "1.250"])
+def test_a_mark_that_could_be_either_is_asked_about(column, cell):
+    with pytest.raises(InputError, match=f"'x' .* ambiguous: '{cell}' in line 3 .* --decimal"):
+        column(["7", cell])
+
+
+@pytest.mark.parametrize("cell", ["oops", "inf", "1,5", "12%", "1e999", "1,23,4", "<0.1", "3 kg"])
+def test_a_stray_cell_does_not_turn_numbers_into_categories(column, cell):
+    with pytest.raises(InputError, match=f"Column 'x' .* line 3 has '{cell}'.*--na=.*--text x"):
+        column(["1.5", cell, "3.5"])
+
+
+def test_nor_does_an_unknown_word_for_a_gap_in_most_cells(column):
+    with pytest.raises(InputError, match="line 14 has 'refused', and 29 more"):
+        column([*range(12), *["refused"] * 30])
+
+
+@pytest.mark.parametrize("values", [["39.1 mm", "4.5 mm"], ["12-", "3-"], ["$1", "$2", "€3"]])
+def test_numbers_that_cannot_be_read_are_no_categories(column, values):
+    with pytest.raises(InputError, match="must hold finite numbers"):
+        column(values)
+
+
+def days(*moment):
+    return datetime(*moment, tzinfo=UTC).timestamp() / 86400
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y", "%d-%m-%Y"],
+        *["%m/%d/%y", "%d/%m/%y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y"],
+    ],
+)
+def test_dates(column, form):
+    dates = [date(2024, 2, 29), date(1999, 12, 1), date(2001, 3, 4)]
+    expected = [days(d.year, d.month, d.day) for d in dates]
+    assert column([*(d.strftime(form) for d in dates), "NA"]) == [*expected, None]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("2024-01-31T18:30:15.5Z", days(2024, 1, 31, 18, 30, 15, 500_000)),
+        ("2024-01-31 18:30:00+05:30", days(2024, 1, 31, 13)),
+        ("2024-01-31 22:00-0300", days(2024, 2, 1, 1)),
+        ("1/31/2024 12:05 AM", days(2024, 1, 31, 0, 5)),
+        ("01.02.2024 18.00.00", days(2024, 2, 1, 18)),
+        ("2024-03", days(2024, 3, 1)),
+        ("Mar 2024", days(2024, 3, 1)),
+        ("18.00.00", 18),
+        ("6:45 pm", 18.75),
+        ("00:00:36", 0.01),
+    ],
+)
+def test_moments(column, cell, expected):
+    assert column([cell, cell]) == pytest.approx([expected] * 2, abs=1e-9)
+
+
+def test_an_open_order_of_day_and_month_is_asked_about(column):
+    cells = ["03/03/2024", "01/02/2024"]
+    with pytest.raises(InputError, match=r"'01/02/2024' in line 3 .*--dates dmy or --dates mdy\.$"):
+        column(cells)
+    assert column(cells, dates="dmy")[1] == days(2024, 2, 1)
+    assert column(cells, dates="mdy")[1] == days(2024, 1, 2)
+
+
+@pytest.mark.parametrize("cell", ["2023-02-29", "soon", "45322", "2024-01-01 25:00"])
+def test_a_stray_cell_among_dates(column, cell):
+    with pytest.raises(InputError, match=f"must hold dates.* line 3 has '{cell}'"):
+        column(["2024-01-31", cell, "2024-02-01"])
