@@ -74,7 +74,7 @@ def unpack(path: PathLike) -> Iterator[dict[str, Any]]:
         raise InputError(
             f"{path} is not an ermlab model file, or is truncated ({error}). Copy or save it again."
         ) from None
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Copy or save it again.") from error
 
 

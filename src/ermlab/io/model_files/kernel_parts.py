@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ermlab.io.model_files.parts import Saved, shaped
+from ermlab.io.model_files.fields import Saved, floats, integers, number, whole
 from ermlab.kernels.expansion import ClippedExpansion, Expansion
 from ermlab.kernels.functions import Kernel, Polynomial, Precomputed, Radial, Scaled
 from ermlab.kernels.machine import KernelMachine
@@ -30,31 +30,49 @@ def describe_machine(model: KernelMachine) -> Saved:
 
 
 def rebuild_machine(model: KernelMachine, saved: Saved) -> None:
-    model.expansion_ = rebuild_expansion(saved["expansion"], model.n_features_in_)
+    model.expansion_ = _rebuild_expansion(saved["expansion"], model.n_features_in_)
     if saved["path"] is not None:
         model.path_ = RegularizationPath(**saved["path"])
     for name in _RESULTS:
         if name in saved["results"]:
             setattr(model, f"{name}_", saved["results"][name])
+    if len(model.expansion_.intercept) != _n_functions(model):
+        raise ValueError("the number of functions does not fit the targets or classes")
 
 
-def rebuild_expansion(saved: Saved, n_features: int) -> Expansion:
-    kernel, centres = rebuild_kernel(saved["kernel"], n_features), saved["centres"]
+def _n_functions(model: KernelMachine) -> int:
+    """Return how many functions the fitted attributes speak of."""
+    norms = model.rkhs_norm_
+    if not isinstance(norms, float | np.ndarray) or np.ndim(norms) > 1:
+        raise ValueError(f"{norms!r} stands in place of a norm")
+    if not hasattr(model, "classes_"):
+        return np.size(norms)
+    return 1 if len(model.classes_) == 2 else len(model.classes_)
+
+
+def _rebuild_expansion(saved: Saved, n_features: int) -> Expansion:
+    kernel, centres = _rebuild_kernel(saved["kernel"], n_features), saved["centres"]
     if isinstance(kernel, Scaled):
-        shaped(centres, None, n_features)
-    elif not np.isin(shaped(centres, None), np.arange(n_features)).all():
+        floats(centres, None, n_features)
+    elif (integers(centres, None) >= n_features).any():
         raise ValueError("a centre is no training row")
-    intercept = shaped(saved["intercept"], None)
-    coefficients = shaped(saved["coefficients"], len(centres), len(intercept))
-    if "y_range" not in saved:
+    intercept = floats(saved["intercept"], None)
+    coefficients = floats(saved["coefficients"], len(centres), len(intercept))
+    if "y_range" not in saved and "spread" not in saved:
         return Expansion(kernel, centres, coefficients, intercept)
-    (low, high), spread = saved["y_range"], shaped(saved["spread"], len(centres), None)
+    low, high = map(number, saved["y_range"])
+    if not low < high:
+        raise ValueError("the range of the labels is empty")
+    spread = floats(saved["spread"], len(centres), None)
     return ClippedExpansion(kernel, centres, coefficients, intercept, (low, high), spread)
 
 
-def rebuild_kernel(saved: Saved, n_features: int) -> Kernel:
+def _rebuild_kernel(saved: Saved, n_features: int) -> Kernel:
     if "name" not in saved:
-        return Precomputed(**saved)
-    for name in ("shift", "scale"):
-        shaped(saved[name], n_features)
-    return (Radial if saved["name"] in PROFILES else Polynomial)(**saved)
+        return Precomputed(number(saved["precision"], 0))
+    scaled = saved["name"], floats(saved["shift"], n_features), floats(saved["scale"], n_features)
+    if saved["name"] in PROFILES:
+        return Radial(*scaled)
+    if saved["name"] not in ("linear", "polynomial"):
+        raise ValueError(f"{saved['name']!r} is no kernel")
+    return Polynomial(*scaled, whole(saved["degree"], 1), number(saved["coef0"]))

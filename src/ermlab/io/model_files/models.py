@@ -1,5 +1,6 @@
 """Whole estimators and networks as plain values and arrays, and back."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -9,14 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from ermlab import histograms, interpolation, kernels
 from ermlab.core.errors import InputError
-from ermlab.histograms.cells import CellSums, StepFunction
-from ermlab.histograms.estimators import Histogram
+from ermlab.core.estimator import Classifier
+from ermlab.histograms.cells import CellSums
+from ermlab.histograms.estimators import Histogram, OnCells
 from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.fidelity import Blend
-from ermlab.interpolation.inflated import InflatedHistogram
 from ermlab.interpolation.wrappers import Wrapper
 from ermlab.io.model_files import kernel_parts, parts
-from ermlab.io.model_files.parts import Saved, shaped
+from ermlab.io.model_files.fields import Saved, flag, floats, names, number, whole
 from ermlab.kernels.machine import KernelMachine
 from ermlab.networks import ReluNetwork
 from ermlab.networks.output_grid import OutputGrid
@@ -46,7 +47,7 @@ def describe(model: Any, *, fitted: bool = True) -> Saved:
     return {"kind": kind, "parameters": parameters, "state": state}
 
 
-def rebuild(saved: Saved) -> Any:
+def rebuild(saved: Saved, *, fitted: bool = True) -> Any:
     """Return the model that `describe` was given."""
     kind = saved["kind"]
     if kind == "ReluNetwork":
@@ -56,7 +57,9 @@ def rebuild(saved: Saved) -> Any:
     if kind not in _ESTIMATORS:
         raise InputError(f"This ermlab knows no model of the kind {kind!r}. Upgrade ermlab.")
     model = _ESTIMATORS[kind](**{k: _rebuild_value(v) for k, v in saved["parameters"].items()})
-    if saved["state"] is not None:
+    if missing := model.get_params(deep=False).keys() - saved["parameters"].keys():
+        raise ValueError(f"it lacks the parameters {sorted(missing)}")
+    if fitted:
         _rebuild_state(model, saved["state"])
     return model
 
@@ -84,18 +87,18 @@ def _rebuild_value(saved: Any) -> Any:
     if isinstance(saved, list):
         return [_rebuild_value(item) for item in saved]
     if isinstance(saved, dict):
-        return (
-            rebuild(saved["model"]) if "model" in saved else tuple(_rebuild_value(saved["tuple"]))
-        )
+        if "model" in saved:
+            return rebuild(saved["model"], fitted=False)
+        return tuple(_rebuild_value(saved["tuple"]))
     return saved
 
 
 def _describe_state(model: Any) -> Saved:
     check_is_fitted(model)
-    names = getattr(model, "feature_names_in_", None)
+    columns = getattr(model, "feature_names_in_", None)
     state = {
         "n_features": model.n_features_in_,
-        "feature_names": None if names is None else list(names),
+        "feature_names": None if columns is None else list(columns),
         "classes": parts.describe_classes(getattr(model, "classes_", None)),
     }
     if isinstance(model, KernelMachine):
@@ -109,45 +112,60 @@ def _describe_state(model: Any) -> Saved:
         state["blend"], state["feet"] = asdict(model.blend_), model.feet_
     else:
         members = model.members_ if hasattr(model, "members_") else [model.steps_]
-        state["histograms"] = [
-            parts.describe_cells(steps.partition, steps.index) | {"values": steps.values}
-            for steps in members
-        ]
+        state["histograms"] = [parts.describe_steps(steps) for steps in members]
     if isinstance(model, Histogram):
         state["sums"] = model.cells_.sums
     return state
 
 
 def _rebuild_state(model: Any, state: Saved) -> None:
-    n_features = model.n_features_in_ = state["n_features"]
+    n_features = model.n_features_in_ = whole(state["n_features"], 1)
     n_outputs = 1
-    if state["feature_names"] is not None:
-        model.feature_names_in_ = np.array(state["feature_names"], object)
-    if (classes := parts.rebuild_classes(state["classes"])) is not None:
+    if (columns := names(state["feature_names"], n_features)) is not None:
+        model.feature_names_in_ = np.array(columns, object)
+    classes = parts.rebuild_classes(state["classes"])
+    if (classes is not None) != isinstance(model, Classifier):
+        raise ValueError("only a classifier has classes, and it must")
+    if classes is not None:
         model.classes_, n_outputs = classes, len(classes)
     if isinstance(model, KernelMachine):
         kernel_parts.rebuild_machine(model, state)
         return
     if isinstance(model, Interpolator):
         model.spikes_ = parts.rebuild_spikes(state["spikes"], n_features, n_outputs)
-        model.spike_radius_ = state["spike_radius"]
+        model.spike_radius_ = number(state["spike_radius"], 0)
     if isinstance(model, Wrapper):
-        model.estimator_ = rebuild(state["estimator"])
-        model.domain_ = parts.rebuild_domain(state["domain"], n_features)
-        model.blend_, model.feet_ = Blend(**state["blend"]), state["feet"]
+        _rebuild_wrapper(model, state)
         return
 
-    members = []
-    for saved in state["histograms"]:
-        partition, index = parts.rebuild_cells(saved, n_features)
-        values = shaped(saved["values"], len(index) + 1, n_outputs)
-        members.append(StepFunction(partition, index, values))
-    if isinstance(model, Histogram | InflatedHistogram):
+    cubic = isinstance(model, OnCells)
+    members = [
+        parts.rebuild_steps(h, n_features, n_outputs, cubic=cubic) for h in state["histograms"]
+    ]
+    if not members:
+        raise ValueError("it holds no histogram")
+    if cubic:
         (model.steps_,) = members
     else:
         model.members_ = members
     if isinstance(model, Histogram):
-        model.cells_ = CellSums(partition, index, shaped(state["sums"], len(index), 1 + n_outputs))
+        steps = model.steps_
+        sums = floats(state["sums"], len(steps.index), 1 + n_outputs)
+        if not sums[:, 0].min() > 0:
+            raise ValueError("a cell has no weight")
+        model.cells_ = CellSums(steps.partition, steps.index, sums)
+
+
+def _rebuild_wrapper(model: Wrapper, state: Saved) -> None:
+    model.estimator_ = rebuild(state["estimator"])
+    model.domain_ = parts.rebuild_domain(state["domain"], model.n_features_in_)
+    blend, spikes = state["blend"], model.spikes_
+    model.blend_ = Blend(
+        number(blend["factor"], -1, 1), number(blend["middle"]), flag(blend["of_probabilities"])
+    )
+    if (spikes.radii is None) != (state["feet"] is None):
+        raise ValueError("only spikes with a radius have feet, and they must")
+    model.feet_ = None if spikes.radii is None else floats(state["feet"], *spikes.values.shape)
 
 
 def _describe_network(net: ReluNetwork) -> Saved:
@@ -163,14 +181,22 @@ def _describe_network(net: ReluNetwork) -> Saved:
 
 
 def _rebuild_network(saved: Saved) -> ReluNetwork:
-    sizes = [saved["n_features"], *(len(layer["bias"]) for layer in saved["layers"])]
-    first, second, output = map(parts.rebuild_layer, saved["layers"], sizes)
-    names = saved["feature_names"]
+    n_features, grid = whole(saved["n_features"], 1), saved["grid"]
+    layers = parts.rebuild_layers(saved["layers"], n_features)
+    classes = parts.rebuild_classes(saved["classes"])
+    if len(layers[-1][1]) != (1 if classes is None else len(classes)):
+        raise ValueError("a network must have one output, or one for each class")
+    columns = names(saved["feature_names"], n_features)
     return ReluNetwork(
-        layers=(first, second, output),
-        grid=OutputGrid(**saved["grid"]),
-        tolerance=saved["tolerance"],
-        n_collisions=saved["n_collisions"],
-        classes=parts.rebuild_classes(saved["classes"]),
-        feature_names=None if names is None else tuple(names),
+        layers=layers,
+        grid=OutputGrid(
+            number(grid["step"], math.ulp(0)),
+            number(grid["reach"], 0),
+            whole(grid["n_terms"], 1),
+            flag(grid["exact"]),
+        ),
+        tolerance=number(saved["tolerance"], 0),
+        n_collisions=whole(saved["n_collisions"]),
+        classes=classes,
+        feature_names=None if columns is None else tuple(columns),
     )
