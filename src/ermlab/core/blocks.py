@@ -2,15 +2,31 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from numbers import Integral
 from typing import TypeVar
 
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
+
+from ermlab.core.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_ROWS = 2**18
 _MOST_VALUES = 2**20
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Return the number of threads that `n_jobs` asks for, in scikit-learn's convention."""
+    if n_jobs is None:
+        return effective_n_jobs(None)  # 1, unless `joblib.parallel_config` says otherwise.
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(
+            f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}. "
+            "Pass -1 for all cores."
+        )
+    # joblib counts processes: inside a daemonic worker it would warn, and answer 1.
+    return int(n_jobs) if n_jobs > 0 else max(1, cpu_count() + 1 + int(n_jobs))
 
 
 def map_blocks(
@@ -27,7 +43,7 @@ def map_blocks(
     n_rows, n_columns = shape
     step = max(1, min(_MOST_ROWS, _MOST_VALUES // n_columns))
     blocks = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
-    n_threads = min(effective_n_jobs(n_jobs), len(blocks))
+    n_threads = min(count_threads(n_jobs), len(blocks))
     if n_threads <= 1:
         for rows in blocks:
             then(work(rows))
@@ -53,5 +69,5 @@ def map_threads(
     work: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
 ) -> list[Result]:
     """Return ``[work(item) for item in items]``, computed on threads."""
-    with ThreadPoolExecutor(effective_n_jobs(n_jobs)) as pool:
+    with ThreadPoolExecutor(count_threads(n_jobs)) as pool:
         return list(pool.map(work, items))

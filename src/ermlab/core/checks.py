@@ -2,7 +2,8 @@
 
 import math
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -32,7 +33,10 @@ def check_number(
 ) -> float:
     """Return a finite number in an interval, whose `ends` are written as in "(]"."""
     if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
+        try:
+            number = float(value)
+        except OverflowError:
+            number = -math.inf if value < 0 else math.inf
         above = number > low if ends[0] == "(" else number >= low
         below = number < high if ends[1] == ")" else number <= high
         if above and below and math.isfinite(number):
@@ -77,7 +81,8 @@ def check_y_range(y_range: Any) -> tuple[float, float]:
 def require_within(y: Floats, y_range: tuple[float, float]) -> None:
     """Refuse labels outside their declared range."""
     low, high = y_range
-    outside = y[(y < low) | (y > high)]
+    with np.errstate(over="ignore"):  # The ends take the dtype of the labels.
+        outside = y[(y < low) | (y > high)]
     if outside.size:
         raise InputError(
             f"Labels must lie in y_range [{low}, {high}]; {outside.size:,} of {y.size:,} do not, "
@@ -97,8 +102,21 @@ def require_finite(values: Floats, name: str) -> None:
     )
 
 
+@contextmanager
+def refusing_overflow(what: str, remedy: str) -> Iterator[None]:
+    """Turn an overflow in the enclosed arithmetic into an `InputError`."""
+    try:
+        with np.errstate(over="raise"):
+            yield
+    except (FloatingPointError, OverflowError):
+        raise InputError(f"{what} must stay below 1.8e308; it overflows. {remedy}") from None
+
+
 def as_floats(values: ArrayLike, name: str, dtype: DTypeLike = np.float64) -> Floats:
     """Return finite numbers as an array of floats."""
+    given: Any = getattr(values, "dtype", None)
+    if getattr(given, "kind", None) in ("c", "m", "M"):  # NumPy would convert these.
+        raise InputError(f"{name} must hold real numbers; got {given}. Convert it first.")
     try:
         with np.errstate(over="raise"):
             array = np.asarray(values, dtype=dtype)

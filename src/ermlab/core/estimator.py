@@ -12,8 +12,16 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import as_floats, check_number, check_weights, require_finite
+from ermlab.core.checks import (
+    as_floats,
+    check_number,
+    check_weights,
+    refusing_overflow,
+    require_finite,
+)
+from ermlab.core.columns import require_distinct_as_floats, require_number_columns
 from ermlab.core.errors import InputError
+from ermlab.core.predictions import as_labels
 from ermlab.core.sample import Sample
 
 # The compiled loops notice NaN and infinity in X and y themselves, which saves a pass.
@@ -23,12 +31,20 @@ X_RULES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 class Estimator(BaseEstimator):
     """A model whose fitted function gives one score per row, or one per row and class."""
 
+    def _validate(self, X: Any, y: Any, **options: Any) -> tuple[Floats, Array]:
+        """Return training inputs and labels as arrays. `options` are those of `validate_data`."""
+        require_number_columns(X)
+        require_distinct_as_floats(X)
+        y = None if y is None else self._label_array(y)
+        with refusing_overflow("X", "Rescale it."):
+            return validate_data(self, X, y, **options, **X_RULES)
+
     def _sample(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool = True
     ) -> Sample:
         """Check the arguments of `fit`, and note the features and classes."""
         with config_context(assume_finite=isinstance(self, Regressor)):
-            inputs, labels = validate_data(self, X, y, reset=reset, **X_RULES)
+            inputs, labels = self._validate(X, y, reset=reset)
         weights = check_weights(sample_weight, len(inputs))
         encoded, n_outputs = self._encode(labels)
         if weights is not None and not weights.all():  # The loops skip rows of weight zero.
@@ -39,7 +55,9 @@ class Estimator(BaseEstimator):
     def _inputs(self, X: ArrayLike) -> Floats:
         """Check the argument of `predict`."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **X_RULES)
+        require_number_columns(X)
+        with refusing_overflow("X", "Rescale it."):
+            return validate_data(self, X, reset=False, **X_RULES)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -50,6 +68,10 @@ class Estimator(BaseEstimator):
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _label_array(self, y: Any) -> Any:
+        """Return the labels in a form that `validate_data` keeps intact."""
+        return y
 
     def _encode(self, y: Array) -> tuple[Array, int]:
         """Return the labels in the form of `Sample.y`, and the number of outputs."""
@@ -93,6 +115,13 @@ class Classifier(ClassifierMixin, Estimator):
         """Return the most likely class for each row of `X`; of tied ones, the first."""
         winners = self._scores(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def _label_array(self, y: Any) -> Any:
+        # scikit-learn would make floats of pandas' nullable integers and booleans.
+        labels = np.asarray(y) if hasattr(y, "to_numpy") else y
+        if isinstance(labels, list | tuple) or getattr(labels, "dtype", None) == np.dtype(object):
+            as_labels(labels, "y")  # Names a missing label.
+        return labels
 
     def _encode(self, y: Array) -> tuple[Array, int]:
         check_classification_targets(y)

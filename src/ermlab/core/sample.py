@@ -35,6 +35,11 @@ class Sample:
             X, y, weights = X[kept], y[kept], weights[kept]
         return type(self)(X, y, weights, self.n_outputs)
 
+    def largest_label(self) -> float:
+        """Return the largest absolute label among the rows of positive weight."""
+        y = self.y if self.weights is None else self.y[self.weights > 0]
+        return float(max(-y.min(), y.max()))
+
     def add_to(self, sums: Floats, groups: Ints) -> None:
         """Add each row's weight to ``sums[group, 0]``, and its weighted label to the rest."""
         add = _add_classes if self.has_classes else _add_numbers
@@ -47,17 +52,6 @@ class Sample:
         errors = predictions.copy()
         errors[np.arange(len(self.y)), self.y] -= 1
         return np.einsum("ik,ik->i", errors, errors)
-
-
-def repeat_unit(weights: Floats) -> float | None:
-    """Return the weight of one observation, or None if each row is one observation.
-
-    Whole-number weights count repeats of a row, as everywhere in scikit-learn, in units of their
-    greatest common divisor.
-    """
-    if weights.max() > 2**53 or (weights % 1).any():
-        return None
-    return float(np.gcd.reduce(weights.astype(np.int64)))
 
 
 @jit

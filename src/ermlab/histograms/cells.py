@@ -21,6 +21,7 @@ _ALWAYS_DENSE = 2**12
 _DENSE_CELLS_PER_ROW = 4
 _NEVER_DENSE = 2**26
 _SMALL_TABLE = 2**15  # Up to this many sums, a table for each block costs next to nothing.
+_LEAST_NORMAL = float(np.finfo(float).tiny)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +80,20 @@ class CellSums:
             sums[cells] += other.sums
         return type(self)(self.partition, index, sums)
 
+    def require_precision(self, sample: Sample) -> None:
+        """Refuse weights so small that their products with the labels of `sample` lost digits."""
+        if sample.weights is None or sample.has_classes:
+            return
+        weight = float(self.sums[:, 0].min())
+        if weight < 1 and 0 < (label := sample.largest_label()) < _LEAST_NORMAL / weight:
+            raise InputError(
+                f"Weight times label must stay above {_LEAST_NORMAL:.2g}; a cell has weight "
+                f"{weight:g}, and no label exceeds {label:g}. Multiply y or sample_weight by a "
+                "large number, or set the smallest weights to 0."
+            )
+
     def with_outputs(self, positions: Ints, n_outputs: int) -> Self:
-        """Return the same sums among more classes, where today's take these `positions`."""
+        """Return the same sums among more classes, of which these take the `positions`."""
         sums = np.zeros((len(self.sums), 1 + n_outputs))
         sums[:, np.append(0, 1 + positions)] = self.sums
         return type(self)(self.partition, self.index, sums)

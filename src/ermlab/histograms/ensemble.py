@@ -14,7 +14,7 @@ from ermlab.core.estimator import Regressor
 from ermlab.core.sample import Sample
 from ermlab.histograms.cells import CellSums, StepFunction
 from ermlab.histograms.ensemble_widths import choose_widths, draw_shifts, shifted_partition
-from ermlab.histograms.partition import LEAST_WIDTH
+from ermlab.histograms.width import check_width
 
 
 class HistogramEnsembleRegressor(Regressor):
@@ -77,11 +77,9 @@ class HistogramEnsembleRegressor(Regressor):
         shifts = draw_shifts(self.n_estimators, self.n_features_in_, rng)
         if is_auto(self.width):
             widths = choose_widths(sample, domain, shifts, rng, self.n_jobs)
-        elif (widths := per_feature(self.width, "width", self.n_features_in_)).min() < LEAST_WIDTH:
-            raise InputError(
-                f"width must be at least {LEAST_WIDTH:g}; got {widths.min():g}. "
-                'Pass 2/k for k cells per feature, or "auto".'
-            )
+        else:
+            widths = per_feature(self.width, "width", self.n_features_in_)
+            check_width(widths.min())
         partitions = [shifted_partition(domain, widths, shift) for shift in shifts]
         self.members_ = [CellSums.tally(sample, p, self.n_jobs).means(None) for p in partitions]
 

@@ -136,7 +136,9 @@ class Histogram(OnCells):
             empty=empty,
             n_jobs=self.n_jobs,
         )
-        return CellSums.tally(sample, Partition(domain, width, offset), self.n_jobs)
+        cells = CellSums.tally(sample, Partition(domain, width, offset), self.n_jobs)
+        cells.require_precision(sample)
+        return cells
 
     def _store(self, cells: CellSums) -> None:
         self.cells_ = cells

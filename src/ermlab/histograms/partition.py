@@ -110,7 +110,9 @@ def _lay_out(domain: Domain, width: float | Floats, offset: Floats) -> Array:
     # Undo the rounding in a width of 2/k, and in an offset that puts a face on the domain's end.
     count = _snap_to_whole(2 / width, 4 * _EPS * 2 / width)
     noise = 4 * _EPS * (count + 1)
-    lead = _snap_to_whole((-1 - offset) / width % 1, noise) % 1
+    with np.errstate(over="ignore"):
+        cells_below = np.nan_to_num((-1 - offset) / width)
+    lead = _snap_to_whole(cells_below % 1, noise) % 1
     n_cells = np.maximum(1, np.ceil(_snap_to_whole(count + lead, noise)))
 
     axes["unit"], axes["start"], axes["span"] = unit, domain.low / unit, span

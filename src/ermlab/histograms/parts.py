@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import as_floats, check_number, is_auto
+from ermlab.core.checks import as_floats, is_auto
 from ermlab.core.errors import InputError
 from ermlab.histograms.width import rate_optimal_width
 
@@ -20,8 +20,7 @@ def on_fixed_cells(histogram: Any, shape: tuple[int, int], ranges: list[Floats |
         ends = np.vstack([pair for pair in ranges if pair is not None])
         template.set_params(domain=(ends.min(axis=0), ends.max(axis=0)))
     if is_auto(template.width):
-        alpha = check_number(template.smoothness, "smoothness", 0, 1, ends="(]")
-        template.set_params(width=rate_optimal_width(*shape, alpha), smoothness=None)
+        template.set_params(width=rate_optimal_width(*shape, template.smoothness), smoothness=None)
     return template
 
 

@@ -12,7 +12,7 @@ from ermlab.core.blocks import map_blocks
 from ermlab.core.checks import check_number, is_auto
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
-from ermlab.core.sample import Sample, repeat_unit
+from ermlab.core.sample import Sample
 from ermlab.histograms.cells import CellSums
 from ermlab.histograms.partition import LEAST_WIDTH, Partition
 
@@ -20,6 +20,7 @@ _GROWTH = 1.2  # From one candidate's number of cells per feature to the next on
 _FINEST = 2**30
 _PATIENCE = 16  # How many times the best candidate's occupied cells the search goes on to.
 _TIE = 1e-9  # A finer grid must win by more than rounding error.
+_FAR = 1e100  # Beside labels below 1, an `empty` this large is as bad as any larger one.
 
 
 def resolve_width(
@@ -39,13 +40,16 @@ def resolve_width(
                 f"smoothness sets the width, so give only one of them; got width={width!r} and "
                 f"smoothness={smoothness!r}."
             )
-        advice = 'Pass 2/k for k cells per feature, or "auto".'
-        return check_number(width, "width", LEAST_WIDTH, advice=advice)
+        return check_width(width)
     if smoothness is None:
         return _search(sample, domain, offset, empty, n_jobs)
-    advice = "It is a Hölder exponent: pass 1 for a Lipschitz or smoother function."
-    alpha = check_number(smoothness, "smoothness", 0, 1, ends="(]", advice=advice)
-    return rate_optimal_width(_count(sample)[0], sample.X.shape[1], alpha)
+    return rate_optimal_width(_count(sample)[0], sample.X.shape[1], smoothness)
+
+
+def check_width(width: Any) -> float:
+    """Return a width that was given as a number."""
+    advice = 'Pass 2/k for k cells per feature, or "auto".'
+    return check_number(width, "width", LEAST_WIDTH, advice=advice)
 
 
 def rate_optimal_width(n: float, n_features: int, smoothness: float) -> float:
@@ -54,9 +58,11 @@ def rate_optimal_width(n: float, n_features: int, smoothness: float) -> float:
     For an α-Hölder regression function, the excess risk is then O((ln n / n)^(2α/(2α + d))).
     Mücke and Steinwart, Theorem 2.12.
     """
+    advice = "It is a Hölder exponent: pass 1 for a Lipschitz or smoother function."
+    alpha = check_number(smoothness, "smoothness", 0, 1, ends="(]", advice=advice)
     if n < 2:
         return 2.0
-    return max((math.log(n) / n) ** (1 / (2 * smoothness + n_features)), LEAST_WIDTH)
+    return max((math.log(n) / n) ** (1 / (2 * alpha + n_features)), LEAST_WIDTH)
 
 
 @dataclass
@@ -88,7 +94,7 @@ def leave_one_out(
         pool = cells.sums[found, 0]
         lone = pool - removed <= _TIE * pool
         found[lone], pool[lone] = -1, total
-        growth = pool / np.maximum(pool - removed, _TIE * pool)
+        growth = 1 / np.maximum((pool - removed) / pool, _TIE)
         if empty is not None:
             growth[lone] = 1
         losses = weights / total * growth**2 * block.squared_errors(means.take(found, axis=0))
@@ -139,17 +145,22 @@ def normalized(sample: Sample, empty: Floats | None) -> tuple[Sample, Floats | N
     """Scale labels by a power of two, so that their squares neither overflow nor vanish."""
     if sample.has_classes:
         return sample, empty
-    largest = max(-sample.y.min(), sample.y.max(), 0 if empty is None else abs(empty[0]))
-    exponent = -math.frexp(largest)[1]
-    scaled = replace(sample, y=np.ldexp(sample.y, exponent, dtype=np.float64))
-    return scaled, None if empty is None else np.ldexp(empty, exponent)
+    exponent = -math.frexp(sample.largest_label())[1]
+    with np.errstate(over="ignore"):  # Only `empty` can overflow, and labels of weight zero.
+        scaled = replace(sample, y=np.ldexp(sample.y, exponent, dtype=np.float64))
+        return scaled, None if empty is None else np.ldexp(empty, exponent).clip(-_FAR, _FAR)
 
 
 def _count(sample: Sample) -> tuple[float, float | None]:
-    """Return the number of observations, and the weight of one (None: each row's own weight)."""
+    """Return the number of observations, and the weight of one (None: each row's own weight).
+
+    Whole-number weights count repeats of a row, as everywhere in scikit-learn, in units of their
+    greatest common divisor.
+    """
     weights = sample.weights
     if weights is None:
         return len(sample.y), None
-    if (unit := repeat_unit(weights)) is None:
+    if weights.max() > 2**53 or (weights % 1).any():
         return float(np.count_nonzero(weights)), None
+    unit = float(np.gcd.reduce(weights.astype(np.int64)))
     return float(weights.sum()) / unit, unit

@@ -15,6 +15,8 @@ from ermlab.core.jit import jit
 from ermlab.histograms.partition import Partition
 from ermlab.interpolation.levels import map_levels
 
+_LARGEST = float(np.finfo(float).max)
+
 
 def disjoint_radius(points: Floats, domain: Domain) -> float:
     """Return a third of the least gap between two values of any one feature (equation 13)."""
@@ -53,7 +55,7 @@ def _third_of_least(gaps: Sequence[float], domain: Domain) -> float:
 
 @jit
 def _least_gap(values: Floats) -> float:
-    gap = math.inf
+    gap = _LARGEST if values.size > 1 else math.inf  # A difference may overflow.
     for i in range(1, values.size):
         gap = min(gap, np.float64(values[i]) - np.float64(values[i - 1]))
     return gap

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_y_range, require_within
+from ermlab.core.checks import check_y_range, refusing_overflow, require_within
 from ermlab.core.sample import Sample
 
 
@@ -35,5 +35,6 @@ class Blend:
     def __call__(self, scores: Floats) -> Floats:
         if self.factor == 1:
             return scores
-        blended = self.middle + self.factor * (scores - self.middle)
+        with refusing_overflow("A prediction, mirrored in the middle of y_range,", "Rescale y."):
+            blended = self.middle + self.factor * (scores - self.middle)
         return blended.clip(0, 1) if self.of_probabilities else blended

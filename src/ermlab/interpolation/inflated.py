@@ -60,7 +60,7 @@ class InflatedHistogram(Interpolator, OnCells):
             require_finite(sample.X, "X")
             partition, room = align(spikes.points, domain, width, self.n_jobs)
             radius = min(radius, room)
-            spikes = replace(spikes, radii=radius * domain.half_range)
+            spikes = spikes.with_radius(radius, domain)
         steps = CellSums.tally(sample, partition, self.n_jobs).means(empty)
 
         blend = Blend.of(fidelity, sample, getattr(self, "y_range", None))

@@ -5,10 +5,9 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
 
 from ermlab.core.arrays import Floats
-from ermlab.core.blocks import map_blocks, map_threads
+from ermlab.core.blocks import count_threads, map_blocks, map_threads
 from ermlab.core.jit import jit
 
 Result = TypeVar("Result")
@@ -22,7 +21,7 @@ def map_levels(
     Half of the features are copied and sorted at a time, or one for each thread if that is more.
     """
     n_features = points.shape[1]
-    n_buffers = min(n_features, max(effective_n_jobs(n_jobs), -(-n_features // 2)))
+    n_buffers = min(n_features, max(count_threads(n_jobs), -(-n_features // 2)))
     buffers = np.empty((n_buffers, len(points)), points.dtype)
 
     def transpose(first: int, rows: slice) -> None:

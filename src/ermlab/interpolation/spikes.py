@@ -1,6 +1,6 @@
 """Spikes: small disjoint boxes around the distinct training inputs, with their mean labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from ermlab.core.arrays import Floats, Ints
 from ermlab.core.blocks import map_blocks
 from ermlab.core.boxes import Boxes
 from ermlab.core.checks import require_finite
+from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.jit import jit
 from ermlab.core.row_index import RowIndex, as_words, word_type
@@ -50,6 +51,14 @@ class Spikes:
                     "Divide y by a large number."
                 )
         return cls(index, values, counts.astype(np.min_scalar_type(counts.max())))
+
+    def with_radius(self, radius: float, domain: Domain) -> Self:
+        """Return the same spikes with a radius, given with `domain` mapped to [−1, 1]."""
+        info = np.finfo(float)
+        with np.errstate(over="ignore"):
+            radii = np.minimum(radius * domain.half_range, info.max)
+        # Subnormal floats are so coarse that rounding up could make two spikes touch.
+        return replace(self, radii=np.where(radii < info.tiny, np.nextafter(radii, 0), radii))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -126,8 +135,8 @@ def _faces(points: Floats, radii: Floats | float) -> tuple[Floats, Floats]:
     points = points.astype(np.float64)
     with np.errstate(over="ignore"):
         lower, upper = points - radii, points + radii
-    np.nextafter(lower, points, out=lower, where=points - lower > radii)
-    np.nextafter(upper, points, out=upper, where=upper - points > radii)
+        np.nextafter(lower, points, out=lower, where=points - lower > radii)
+        np.nextafter(upper, points, out=upper, where=upper - points > radii)
     return lower, upper
 
 

@@ -1,6 +1,5 @@
 """Spikes over any estimator."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import require_finite
+from ermlab.core.checks import as_floats, refusing_overflow, require_finite
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Regressor
@@ -22,6 +21,8 @@ from ermlab.interpolation.spikes import Spikes
 
 class Wrapper(Interpolator):
     """What `InterpolatingRegressor` and `InterpolatingClassifier` share."""
+
+    feet_: Floats | None  # With a radius: the base's scores at the spikes' points.
 
     def __init__(
         self,
@@ -46,14 +47,13 @@ class Wrapper(Interpolator):
         sample = self._fit_base(_for_base(X, sample.X), sample)
         self.blend_ = Blend.of(fidelity, sample, getattr(self, "y_range", None))
         self.spikes_ = Spikes.at_inputs(sample, None)
-        self.feet_ = None  # With a radius: the base's scores at the spikes' points.
+        self.feet_ = None
         if radius > 0:
             radius = min(radius, disjoint_radius(self.spikes_.points, self.domain_))
             self.feet_ = np.empty_like(self.spikes_.values)
             scores = self.blend_(self._base_scores(_for_base(X, sample.X)))
             self.feet_[self.spikes_.find(sample.X)] = scores
-            radii = radius * self.domain_.half_range
-            self.spikes_ = replace(self.spikes_, radii=radii)
+            self.spikes_ = self.spikes_.with_radius(radius, self.domain_)
         self.spike_radius_ = radius
 
     def _scores(self, X: ArrayLike) -> Floats:
@@ -66,8 +66,9 @@ class Wrapper(Interpolator):
         raised = self.spikes_.values[spikes]
         if self.feet_ is not None:
             beside = (inputs[hits] != self.spikes_.points[spikes]).any(axis=1)
-            change = scores[hits[beside]] - self.feet_[spikes[beside]]
-            raised[beside] = self._admissible(raised[beside] + change)
+            with refusing_overflow("A spike's height above the base", "Rescale y."):
+                change = scores[hits[beside]] - self.feet_[spikes[beside]]
+                raised[beside] = self._admissible(raised[beside] + change)
         scores[hits] = raised
         return scores
 
@@ -155,7 +156,7 @@ class InterpolatingClassifier(Wrapper, Classifier):
 
     def _base_scores(self, X: Any) -> Floats:
         if hasattr(self.estimator_, "predict_proba"):
-            return np.array(self.estimator_.predict_proba(X), np.float64)
+            return as_floats(self.estimator_.predict_proba(X), "The base's prediction").copy()
         return (np.reshape(self.estimator_.predict(X), (-1, 1)) == self.classes_).astype(float)
 
     def _admissible(self, scores: Floats) -> Floats:

@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from ermlab.core.text import printable
+from ermlab.plotting.style import COLOURS, LITERAL
 
-# Distinct with any kind of colour blindness.
-_COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444"
 _STYLES: dict[str, dict[str, Any]] = {
     "measured": {"marker": "o", "ms": 4, "lw": 1.3},
     "theory": {"ls": "--", "lw": 1.3},
@@ -74,12 +74,13 @@ def panel_rows(panels: Sequence[Panel]) -> list[dict[str, Any]]:
 
 
 def _draw(axes: Axes, panel: Panel) -> None:
-    shade = -1
+    named: list[Line2D] = []
     for series in panel.series:
-        shade += bool(series.label)
+        shade = len(named) - (not series.label)
         x, y = np.broadcast_arrays(series.x, series.y)
-        style: dict[str, Any] = _STYLES[series.style] | {"color": _COLOURS[shade % len(_COLOURS)]}
-        axes.plot(x, y, label=printable(series.label), **style)
+        style: dict[str, Any] = _STYLES[series.style] | {"color": COLOURS[shade % len(COLOURS)]}
+        lines = axes.plot(x, y, label=printable(series.label), **style)
+        named += lines[:1] if series.label else []
         if series.error is not None:
             axes.errorbar(x, y, series.error, fmt="none", lw=1, color=style["color"])
     if "x" in panel.log:
@@ -88,13 +89,15 @@ def _draw(axes: Axes, panel: Panel) -> None:
     if "y" in panel.log:
         axes.set_yscale("log")
         _label_short_range(axes.yaxis)
-    axes.set_title(printable(panel.title), loc="left", fontsize=11, weight="bold", parse_math=False)
-    axes.set_xlabel(printable(panel.x_label), parse_math=False)
-    axes.set_ylabel(printable(panel.y_label), parse_math=False)
+    axes.set_title(printable(panel.title), loc="left", fontsize=11, weight="bold", **LITERAL)
+    axes.set_xlabel(printable(panel.x_label), **LITERAL)
+    axes.set_ylabel(printable(panel.y_label), **LITERAL)
     axes.spines[["top", "right"]].set_visible(False)
-    legend = axes.legend(fontsize="small", framealpha=0.9, edgecolor="#d8dee4")
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    # The names come afterwards, since Matplotlib drops one that starts with an underscore.
+    blanks = [" "] * len(named)
+    legend = axes.legend(named, blanks, fontsize="small", framealpha=0.9, edgecolor="#d8dee4")
+    for text, line in zip(legend.get_texts(), named, strict=True):
+        text.set(text=line.get_label(), **LITERAL)
 
 
 def _label_short_range(axis: Axis) -> None:

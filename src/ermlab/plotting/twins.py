@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from ermlab.core.text import printable
+from ermlab.plotting.style import BLUE, GREY, LITERAL, RED
 from ermlab.plotting.twins_view import TwinsView, local_means, view_twins
 
 Twin = Literal["good", "bad"]
 
 TWINS: tuple[Twin, Twin] = ("good", "bad")
-_COLOURS = {"good": "#0072b2", "bad": "#d55e00"}  # Distinct with any kind of colour blindness.
-_DATA_COLOUR = "#444444"
+_COLOURS = {"good": BLUE, "bad": RED}
 _LONGEST_LABEL = 50
 
 
@@ -51,9 +51,7 @@ def plot_twins(
 def draw_twin(axes: Axes, view: TwinsView, twin: Twin) -> None:
     """Draw one twin, on a vertical scale that suits both."""
     trace, colour = getattr(view, twin), _COLOURS[twin]
-    axes.plot(
-        view.x, view.y, "o", ms=4.5, mfc="none", mew=0.6, c=_DATA_COLOUR, label="training row"
-    )
+    axes.plot(view.x, view.y, "o", ms=4.5, mfc="none", mew=0.6, c=GREY, label="training row")
     axes.plot(view.x, trace.at_training, ".", ms=3, c=colour, label="prediction there")
     if view.is_curve:
         feet = np.interp(view.x, view.x_new, trace.at_new)
@@ -63,7 +61,7 @@ def draw_twin(axes: Axes, view: TwinsView, twin: Twin) -> None:
         style: dict[str, Any] = {"ms": 4, "mew": 0.8, "alpha": 0.55, "c": colour}
         axes.plot(view.x_new, trace.at_new, "x", label="prediction at a new input", **style)
         trend = local_means(view.x, view.y)[:2]
-        axes.plot(*trend, "--", c=_DATA_COLOUR, lw=1.8, label="trend of the data")
+        axes.plot(*trend, "--", c=GREY, lw=1.8, label="trend of the data")
         trend = local_means(view.x_new, trace.at_new)[:2]
         axes.plot(*trend, c=colour, lw=2.4, label="trend at new inputs")
 
@@ -71,8 +69,8 @@ def draw_twin(axes: Axes, view: TwinsView, twin: Twin) -> None:
     axes.update_datalim([(view.x[0], heights.min()), (view.x[0], heights.max())])
     axes.autoscale_view()
     axes.set_title(f"The {twin} twin", loc="left", fontweight="bold", color=colour)
-    axes.set_xlabel(_label(view.x_label), parse_math=False)
-    axes.set_ylabel(_label(view.y_label), parse_math=False)
+    axes.set_xlabel(_label(view.x_label), **LITERAL)
+    axes.set_ylabel(_label(view.y_label), **LITERAL)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(
         loc="upper center",

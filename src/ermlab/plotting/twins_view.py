@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.checks import as_floats
+from ermlab.core.columns import require_number_columns
 from ermlab.core.errors import InputError
 
-MOST_POINTS = 250
+_MOST_POINTS = 250
 _CURVE_POINTS = 2000
 _MOST_BINS = 12
 _LARGEST = 1e300
@@ -57,10 +58,7 @@ def view_twins(
         )
     j = int(j)
 
-    if (size := np.abs(inputs[:, j]).max()) > _LARGEST:
-        raise InputError(
-            f"An axis can reach {_LARGEST:g}; this feature reaches {size:g}. Rescale it."
-        )
+    _drawable(inputs[:, j], "this feature")
 
     shown = _some_rows(len(inputs))
     if inputs.shape[1] == 1:
@@ -70,7 +68,14 @@ def view_twins(
         new[:, j] = _beside(new[:, j], inputs[:, j])
     else:
         new = _as_matrix(X_new, "X_new")
+        given = list(getattr(X_new, "columns", names)) if hasattr(X, "columns") else names
+        if new.shape[1] != len(names) or given != names:
+            raise InputError(
+                f"X_new must have the {len(names)} columns of X, in the same order; "
+                f"got {getattr(X_new, 'columns', new.shape[1])}."
+            )
         new = new[_some_rows(len(new))]
+        _drawable(new[:, j], "this feature of X_new")
 
     classes = getattr(good, "classes_", getattr(good, "classes", None))
     y_label = str(getattr(y, "name", None) or "y")
@@ -81,7 +86,7 @@ def view_twins(
     )
     return TwinsView(
         x=inputs[shown, j],
-        y=as_floats(labels[shown], "y"),
+        y=_drawable(labels[shown], "y"),
         x_new=new[:, j],
         good=good_trace,
         bad=bad_trace,
@@ -102,7 +107,7 @@ def local_means(x: Floats, y: Floats) -> tuple[Floats, Floats, Ints]:
 
 def most_telling_feature(X: Floats, y: Floats) -> int:
     """Return the feature along which the mean of `y` varies most, if possible not a flag."""
-    rows = _some_rows(len(X), 20 * MOST_POINTS)
+    rows = _some_rows(len(X), 20 * _MOST_POINTS)
     centred = y[rows] - y[rows].mean()
 
     def merit(j: int) -> tuple[bool, float]:
@@ -113,13 +118,21 @@ def most_telling_feature(X: Floats, y: Floats) -> int:
 
 
 def _as_matrix(X: ArrayLike, name: str) -> Floats:
+    require_number_columns(X, name)
     matrix = as_floats(X, name)
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"{name} must have shape (rows, features); got {matrix.shape}.")
     return matrix
 
 
-def _some_rows(n_rows: int, most: int = MOST_POINTS) -> Ints:
+def _drawable(values: ArrayLike, name: str) -> Floats:
+    numbers = as_floats(values, name)
+    if (size := np.abs(numbers).max()) > _LARGEST:
+        raise InputError(f"An axis can reach {_LARGEST:g}; {name} reaches {size:g}. Rescale it.")
+    return numbers
+
+
+def _some_rows(n_rows: int, most: int = _MOST_POINTS) -> Ints:
     return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, most), replace=False))
 
 
@@ -144,4 +157,4 @@ def _heights(model: Any, inputs: Floats, like: Any) -> Floats:
     if hasattr(like, "columns"):  # A model that was fitted on a data frame wants one.
         table = type(like)(dict(zip(like.columns, inputs.T, strict=True)))
     outputs: Array = np.asarray(getattr(model, "predict_proba", model.predict)(table))
-    return as_floats(outputs[:, -1] if outputs.ndim == 2 else outputs, "The predictions")
+    return _drawable(outputs[:, -1] if outputs.ndim == 2 else outputs, "a prediction")
