@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 
 from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
-from ermlab.networks.layers import Layer, side_by_side
+from ermlab.networks.layers import MOST_FACES, Layer, side_by_side
 from ermlab.networks.output_grid import OutputGrid, choose_step, coarsest_step
 
 if TYPE_CHECKING:
@@ -27,15 +27,30 @@ def affine(net: "ReluNetwork", factor: Any, shift: Any) -> "ReluNetwork":
     factor, shift = check_number(factor, "A factor"), check_number(shift, "A shift")
     reach = abs(factor) * net.grid.reach + abs(shift)
     choose_step(reach, net.dtype)  # Refuses a result that the dtype cannot hold.
+    step = net.grid.step
+    if factor and net.grid.reach:
+        step = math.ldexp(step, math.frexp(factor)[1] - 1)
+    if step < float(np.finfo(net.dtype).smallest_subnormal):
+        raise InputError(
+            f"The resolution of a network must be a {net.dtype} number; {net.resolution:g} times "
+            f"{factor:g} is too small for that. Scale the predictions instead."
+        )
     weight, bias = net.layers[2]
     output = (
         (weight.astype(np.float64) * factor).astype(net.dtype),
         (bias.astype(np.float64) * factor + shift).astype(net.dtype) + 0.0,
     )
-    step = math.ldexp(net.grid.step, math.frexp(factor or 1)[1] - 1)
     grid = replace(net.grid, step=step, reach=reach)
     layers = *net.layers[:2], output
     return _regrid(replace(net, layers=layers, grid=grid, tolerance=abs(factor) * net.tolerance))
+
+
+def reciprocal(divisor: Any) -> float:
+    """Return the factor that stands for a division."""
+    number = check_number(divisor, "A divisor")
+    if number == 0 or math.isinf(1 / number):
+        raise InputError(f"A divisor must have a finite reciprocal; got {number:g}.")
+    return 1 / number
 
 
 def add(net: "ReluNetwork", other: "ReluNetwork") -> "ReluNetwork":
@@ -73,13 +88,14 @@ def add(net: "ReluNetwork", other: "ReluNetwork") -> "ReluNetwork":
 def pad(net: "ReluNetwork", hidden_widths: Any) -> "ReluNetwork":
     """Return the same function with more hidden units, all of weight and bias zero."""
     if (
-        np.shape(hidden_widths) != (2,)
+        np.array(hidden_widths, object).shape != (2,)
         or not all(isinstance(width, Integral) for width in hidden_widths)
+        or max(hidden_widths) > MOST_FACES
         or (np.array(hidden_widths) < net.hidden_widths).any()
     ):
         raise InputError(
-            f"hidden_widths must be two whole numbers of at least {net.hidden_widths}; "
-            f"got {hidden_widths!r}."
+            f"hidden_widths must be two whole numbers of at least {net.hidden_widths}, and "
+            f"at most {MOST_FACES:,}; got {hidden_widths!r}."
         )
     sizes = net.n_features, *hidden_widths, len(net.layers[2][1])
     first, second, output = (

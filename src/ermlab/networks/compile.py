@@ -99,7 +99,10 @@ def box_network(
     With a `ramp` ε, in the units of x and below half of every side, it is 1 on
     [lower + ε, upper − ε], 0 outside (lower, upper), and continuous.
     """
-    low, high = (np.atleast_1d(np.asarray(end, np.float64)) for end in (lower, upper))
+    try:
+        low, high = (np.atleast_1d(np.asarray(end, np.float64)) for end in (lower, upper))
+    except (TypeError, ValueError, OverflowError):
+        low = high = np.empty(0)
     if low.ndim != 1 or low.shape != high.shape or not low.size:
         raise InputError(
             f"lower and upper must have one number per feature; got {lower!r} and {upper!r}."
@@ -116,9 +119,10 @@ def box_network(
         half_sides = high / 2 - low / 2
         advice = "The limit is half of the box's shortest side."
         ramp = check_number(ramp, "ramp", 0, half_sides.min(), ends="()", advice=advice)
-        radii = np.full(len(low), min(half_sides.min(), 2 * ramp))
+        radii = np.full(len(low), min(half_sides.min(), 2 * ramp, np.finfo(float).max))
         share = ramp / radii[0]
-    rules = _rules(np.abs(ends).max(axis=0), np.empty((0, len(low)), dtype), radii, share)
+    corners = np.concatenate([box.lower, box.upper])  # They must be exact, as training inputs are.
+    rules = _rules(np.abs(ends).max(axis=0), corners, radii, share)
     output = csr_array(np.ones((1, 1), dtype)), np.zeros(1, dtype)
     grid = OutputGrid(choose_step(1, dtype), 1, 1, exact=ramp is None)
     return ReluNetwork(layers=(*_hidden([(box, rules)], None), output), grid=grid, tolerance=0.0)

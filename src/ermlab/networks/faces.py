@@ -39,7 +39,8 @@ class FaceRule:
             return units, 0
         info = np.finfo(faces.dtype)
         positions = faces.astype(np.float64)
-        spacing = np.maximum(float(info.eps) * (np.abs(positions) + self.radius), info.tiny)
+        eps = float(info.eps)
+        spacing = np.maximum(eps * np.abs(positions) + eps * self.radius, info.tiny)
         ramps = np.minimum(self.ramp, self.radius - _RAMP_FLOATS * spacing)
         sloped = ramps >= _RAMP_FLOATS * spacing
         units.weight[sloped] = side / ramps[sloped]

@@ -1,61 +1,121 @@
 """Measures that have been proposed to predict generalization. For each, larger is said to be worse.
 
 They take a network and its training rows, as `evaluate_measure` expects. None of them is a bound.
+A measure beyond the range of float64 is infinite.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
 from ermlab.core.arrays import Floats
+from ermlab.core.checks import as_floats, check_number, refusing_overflow
+from ermlab.core.errors import InputError
+from ermlab.core.predictions import as_numbers
 from ermlab.networks.network import ReluNetwork
 
 __all__ = ["inverse_margin", "norm_product", "path_norm", "sharpness", "weight_norm"]
 
 
-def weight_norm(net: ReluNetwork, X: Floats, y: Floats) -> float:
-    """Return the Euclidean norm of all weights, which weight decay keeps small."""
-    return float(norm(np.concatenate([weight.data for weight, _ in net.layers])))
+def weight_norm(net: ReluNetwork, X: ArrayLike, y: ArrayLike) -> float:
+    """Return the Euclidean norm of all weights, which weight decay keeps small.
+
+    Parameters
+    ----------
+    net : ReluNetwork
+    X, y : array-like
+        Not used.
+    """
+    return math.hypot(*_layer_norms(net))
 
 
-def norm_product(net: ReluNetwork, X: Floats, y: Floats) -> float:
-    """Return the product of the layers' Frobenius norms."""
-    return float(np.prod([float(norm(weight.data)) for weight, _ in net.layers]))
+def norm_product(net: ReluNetwork, X: ArrayLike, y: ArrayLike) -> float:
+    """Return the product of the layers' Frobenius norms.
+
+    Parameters
+    ----------
+    net : ReluNetwork
+    X, y : array-like
+        Not used.
+    """
+    least, middle, largest = sorted(_layer_norms(net))
+    return least * largest * middle if least else 0.0  # In this order it overflows only if it must.
 
 
-def path_norm(net: ReluNetwork, X: Floats, y: Floats) -> float:
-    """Return the root of the sum, over paths from an input or a bias, of their squared product."""
-    sums = np.ones(net.n_features)
-    for weight, bias in net.layers:
-        sums = weight.astype(np.float64).power(2) @ sums + bias.astype(np.float64) ** 2
-    return float(np.sqrt(sums.sum()))
+def path_norm(net: ReluNetwork, X: ArrayLike, y: ArrayLike) -> float:
+    """Return the root of the sum, over paths from an input or a bias, of their squared product.
+
+    Parameters
+    ----------
+    net : ReluNetwork
+    X, y : array-like
+        Not used.
+    """
+    norms = np.ones(net.n_features)
+    with np.errstate(over="ignore"):
+        for weight, bias in net.layers:  # The square of a steep face's weight would overflow.
+            edges = weight.tocoo()
+            used = edges.data != 0
+            paths = edges.data[used] * norms[edges.col[used]]
+            norms = np.abs(bias, dtype=np.float64)
+            np.hypot.at(norms, edges.row[used], paths)
+    return math.hypot(*norms)
 
 
-def inverse_margin(net: ReluNetwork, X: Floats, y: Floats, change: float = 0.1) -> float:
+def inverse_margin(net: ReluNetwork, X: ArrayLike, y: ArrayLike, change: float = 0.1) -> float:
     """Return 1 over the margin in input space, as a geometric mean over the training rows.
 
     A row's margin is the first of the steps 10⁻⁹, ..., 1 along one fixed direction that moves the
-    output by more than `change`.
+    output by more than `change`, or 1 if none does.
+
+    Parameters
+    ----------
+    net : ReluNetwork
+        The network of a regressor.
+    X : array-like of shape (rows, features)
+    y : array-like
+        Not used.
+    change : float
+        In the units of the output.
     """
-    steps, direction = np.geomspace(1e-9, 1, 73), np.random.default_rng(0).choice([-1, 1], X.shape)
-    before = net.predict(X)
+    change = check_number(change, "change", 0)
+    before, inputs = _predictions(net, X), as_floats(X, "X")
+    steps = np.geomspace(1e-9, 1, 73)
+    direction = np.random.default_rng(0).choice([-1, 1], inputs.shape)
     moved = np.array(
-        [np.abs(net.predict(X + step * direction) - before) > change for step in steps]
+        [np.abs(net.predict(inputs + step * direction) - before) > change for step in steps]
     )
     moved[-1] = True
     return float(np.exp(-np.log(steps[moved.argmax(axis=0)]).mean()))
 
 
-def sharpness(net: ReluNetwork, X: Floats, y: Floats, size: float = 1e-4) -> float:
-    """Return the mean rise in training MSE when each parameter is scaled by 1 ± `size`."""
+def sharpness(net: ReluNetwork, X: ArrayLike, y: ArrayLike, size: float = 1e-4) -> float:
+    """Return the mean rise in training MSE when each parameter is scaled by 1 ± `size`.
+
+    Parameters
+    ----------
+    net : ReluNetwork
+        The network of a regressor.
+    X : array-like of shape (rows, features)
+    y : array-like of shape (rows,)
+    size : float in [0, 1]
+        The relative change. Its signs are drawn 16 times, from a fixed seed.
+    """
+    size, labels = check_number(size, "size", 0, 1), as_numbers(y, "y")
+    if len(labels) != (n_rows := len(_predictions(net, X))):
+        raise InputError(f"X and y must have as many rows; got {n_rows} and {len(labels)}.")
     rng = np.random.default_rng(0)
 
     def shaken(values: Floats) -> Floats:
         return (values * (1 + size * rng.choice([-1, 1], len(values)))).astype(values.dtype)
 
     def loss(other: ReluNetwork) -> float:
-        return float(np.mean((other.predict(X) - y) ** 2))
+        errors = other.predict(X) - labels
+        with refusing_overflow("The squared error", "Rescale y."):
+            return float(np.mean(errors**2))
 
     losses = []
     for _ in range(16):
@@ -64,3 +124,17 @@ def sharpness(net: ReluNetwork, X: Floats, y: Floats, size: float = 1e-4) -> flo
             weight.data = shaken(weight.data)
         losses.append(loss(replace(net, layers=(first, second, output))))
     return float(np.mean(losses)) - loss(net)
+
+
+def _layer_norms(net: ReluNetwork) -> list[float]:
+    return [float(norm(weight.data.astype(np.float64))) for weight, _ in net.layers]
+
+
+def _predictions(net: ReluNetwork, X: ArrayLike) -> Floats:
+    predictions = net.predict(X)
+    if predictions.ndim != 1 or not predictions.size:
+        raise InputError(
+            "This measure needs the network of a regressor, and at least one row; got "
+            f"predictions of shape {predictions.shape}."
+        )
+    return predictions

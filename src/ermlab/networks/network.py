@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.checks import as_floats, check_number
+from ermlab.core.columns import require_number_columns
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, write_file
 from ermlab.networks import algebra, output_grid
@@ -93,7 +94,7 @@ class ReluNetwork:
 
     def snap(self, y: ArrayLike) -> Floats:
         """Return labels rounded to the output grid, in the network's dtype."""
-        return output_grid.snap(as_floats(y, "y"), self.resolution).astype(self.dtype)
+        return as_floats(output_grid.snap(as_floats(y, "y"), self.resolution), "y", self.dtype)
 
     def predict(self, X: ArrayLike) -> Floats:
         """Round `X` to the network's dtype and pass it through `layers`, a few rows at a time.
@@ -128,13 +129,15 @@ class ReluNetwork:
         return -1 * self
 
     def __sub__(self, other: "ReluNetwork | float") -> "ReluNetwork":
-        return self + -(float(other) if isinstance(other, Real) else other)
+        if isinstance(other, ReluNetwork):
+            return self + -other
+        return self + -check_number(other, "A shift") if isinstance(other, Real) else NotImplemented
 
     def __rsub__(self, other: float) -> "ReluNetwork":
         return -self + other
 
     def __truediv__(self, divisor: float) -> "ReluNetwork":
-        return self * (1 / check_number(divisor, "A divisor"))
+        return self * algebra.reciprocal(divisor)
 
     def pad(self, hidden_widths: tuple[int, int]) -> "ReluNetwork":
         """Return the same function in a larger architecture. The new units are all zeros."""
@@ -174,6 +177,7 @@ class ReluNetwork:
         return columns
 
     def _check(self, X: ArrayLike) -> Floats:
+        require_number_columns(X)
         names = tuple(getattr(X, "columns", ()))
         named = bool(names) and all(isinstance(name, str) for name in names)
         if named and self.feature_names not in (None, names, _underscored(names)):
