@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from datetime import date, time, timedelta
-from numbers import Number
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -83,4 +84,4 @@ def _is_frame(X: Any) -> bool:
 
 
 def _is_number_or_none(value: Any) -> bool:
-    return value is None or isinstance(value, Number | np.bool_)
+    return value is None or isinstance(value, Real | Decimal | np.bool_)

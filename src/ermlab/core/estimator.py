@@ -90,7 +90,12 @@ class Regressor(RegressorMixin, Estimator):
     """An estimator of a number."""
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Return the prediction for each row of `X`, in float64."""
+        """Return the prediction for each row of `X`, in float64.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        """
         return self._scores(X)[:, 0]
 
     def _encode(self, y: Array) -> tuple[Array, int]:
@@ -108,11 +113,21 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: Array
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return the probability of each class in `classes_`, for each row of `X`."""
+        """Return the probability of each class in `classes_`, for each row of `X`.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        """
         return self._scores(X)
 
     def predict(self, X: ArrayLike) -> Array:
-        """Return the most likely class for each row of `X`; of tied ones, the first."""
+        """Return the most likely class for each row of `X`; of tied ones, the first.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        """
         winners = self._scores(X).argmax(axis=1)
         return self.classes_[winners]
 

@@ -29,9 +29,14 @@ _NAMED: dict[str, Takes] = {
 
 @dataclass(frozen=True)
 class Loss:
-    """Your own loss: ``function(y_true, y_pred)`` returns one value in [0, `upper`] per row.
+    """Your own loss, with the largest value that it can take.
 
-    `upper` must hold for every row that could occur. It is checked on the rows given.
+    Parameters
+    ----------
+    function : callable
+        ``function(y_true, y_pred)`` of two arrays returns one value in [0, `upper`] per row.
+    upper : float
+        It must hold for every row that could occur, and is checked on the rows given.
     """
 
     function: Callable[[Array, Array], ArrayLike]
@@ -45,7 +50,13 @@ class Loss:
 
 @dataclass(frozen=True)
 class Tolerance:
-    """The loss that is 1 if a prediction is off by more than `t`, and else 0."""
+    """The loss that is 1 if a prediction is off by more than `t`, and else 0.
+
+    Parameters
+    ----------
+    t : float
+        The largest error that counts as none, in the units of the labels.
+    """
 
     t: float
 
@@ -55,7 +66,15 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class Capped:
-    """The smaller of `loss` and `cap`: for targets with no known range, and for "log" loss."""
+    """The smaller of `loss` and `cap`: for targets with no known range, and for "log" loss.
+
+    Parameters
+    ----------
+    loss : str, Loss, Tolerance or Capped
+        The names are "squared", "absolute", "zero_one", "brier", "hinge", and "log" or "log_loss".
+    cap : float
+        A positive number, in the units of `loss`.
+    """
 
     loss: "AnyLoss"
     cap: float

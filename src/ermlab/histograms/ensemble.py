@@ -39,7 +39,9 @@ class HistogramEnsembleRegressor(Regressor):
     Attributes
     ----------
     width_ : array of one float per feature
-    offset_ : array of shape (n_estimators, n_features)
+    offset_ : array of shape (n_estimators, features)
+    n_features_in_, feature_names_in_
+        As for `HistogramRegressor`.
     """
 
     members_: list[StepFunction]
@@ -60,7 +62,13 @@ class HistogramEnsembleRegressor(Regressor):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose the widths, and average the labels in each cell of each histogram."""
+        """Choose the widths, and average the labels in each cell of each histogram.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        y : array-like of shape (rows,)
+        """
         with self._all_or_nothing():
             self._fit(self._sample(X, y, None))
         return self
@@ -85,10 +93,12 @@ class HistogramEnsembleRegressor(Regressor):
 
     @property
     def width_(self) -> Floats:
+        """The sides of a cell, with the domain mapped to [−1, 1]."""
         return np.asarray(self.members_[0].partition.width)
 
     @property
     def offset_(self) -> Floats:
+        """For each histogram, the position of one face along each feature."""
         return np.array([member.partition.offset for member in self.members_])
 
     def _scores(self, X: ArrayLike) -> Floats:

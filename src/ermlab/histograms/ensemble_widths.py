@@ -31,6 +31,7 @@ def draw_shifts(n_members: int, n_features: int, rng: np.random.Generator) -> Fl
 
 
 def shifted_partition(domain: Domain, widths: Floats, shift: Floats) -> Partition:
+    """Return the partition of the member with this row of `draw_shifts`."""
     return Partition(domain, widths, -1 + shift * widths)
 
 

@@ -48,14 +48,17 @@ class OnCells(Estimator):
 
     @property
     def width_(self) -> float:
+        """The side of a cell, with the domain mapped to [−1, 1]."""
         return float(self.steps_.partition.width)
 
     @property
     def offset_(self) -> Floats:
+        """The position of one face along each feature, in the units of `width_`."""
         return self.steps_.partition.offset
 
     @property
     def n_occupied_cells_(self) -> int:
+        """The number of cells that hold a training row."""
         return len(self.steps_.index)
 
 
@@ -80,9 +83,16 @@ class Histogram(OnCells):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Average the labels in each cell. A float32 or float64 array `X` is not copied.
+        """Average the labels in each cell, and return the estimator.
 
-        A Dask array is fitted block by block, and needs a number for `width`, or `smoothness`.
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            A float32 or float64 array is not copied. A Dask array is fitted block by block, takes
+            no weights, and needs a number for `width`, or `smoothness`.
+        y : array-like of shape (rows,)
+        sample_weight : array-like of shape (rows,), optional
+            Not negative. Whole numbers count repeats of a row.
         """
         if type(X).__module__.startswith("dask.array"):
             if sample_weight is not None:
@@ -95,7 +105,10 @@ class Histogram(OnCells):
     def merge(self, other: Self) -> Self:
         """Return a new histogram, as if fitted on the rows of this one and of `other`.
 
-        Both must have the same cells: give them the same `domain`, `width` and `offset`.
+        Parameters
+        ----------
+        other : a fitted histogram of the same class
+            It must have the same cells: give both the same `domain`, `width` and `offset`.
         """
         if type(other) is not type(self):
             raise InputError(
@@ -113,7 +126,12 @@ class Histogram(OnCells):
         return merged
 
     def adopt(self, fitted: Self) -> Self:
-        """Take over what another histogram has learned, and keep this one's arguments."""
+        """Take over what another histogram has learned, and return this one, with its arguments.
+
+        Parameters
+        ----------
+        fitted : a fitted histogram of the same class
+        """
         with self._all_or_nothing():
             arguments = self.get_params()
             self.__dict__ = vars(fitted) | arguments
@@ -205,23 +223,46 @@ class HistogramRegressor(Regressor, Histogram):
     Attributes
     ----------
     width_ : float
+        The side of a cell, as given or chosen.
     offset_ : array of one float per feature
+        Faces lie at ``offset_ + k * width_``.
     n_occupied_cells_ : int
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only after a fit on a data frame whose column names are all text.
     """
 
     @_needs_fixed_cells
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Add rows to those seen so far. Needs `domain` and a number for `width`."""
+        """Add rows to those seen so far. Needs `domain` and a number for `width`.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        y : array-like of shape (rows,)
+        sample_weight : array-like of shape (rows,), optional
+        """
         return self._add_batch(X, y, sample_weight)
 
 
 class HistogramClassifier(Classifier, Histogram):
     """Predict the class frequencies of the training rows in the same cell of a cubic grid.
 
-    Parameters and attributes are those of `HistogramRegressor`, and `classes_`. Here `empty` is
-    "mean" for the overall frequencies, or a class. Leave-one-out minimizes the Brier score.
+    Parameters
+    ----------
+    width, smoothness, domain, offset, n_jobs
+        As for `HistogramRegressor`. Leave-one-out minimizes the Brier score.
+    empty : "mean" or a class
+        What a cell without training rows predicts: the overall frequencies, or this class.
+
+    Attributes
+    ----------
+    classes_ : array
+        The classes, sorted, in the order of the columns of `predict_proba`.
+    width_, offset_, n_occupied_cells_, n_features_in_, feature_names_in_
+        As for `HistogramRegressor`.
     """
 
     @_needs_fixed_cells
@@ -234,7 +275,13 @@ class HistogramClassifier(Classifier, Histogram):
     ) -> Self:
         """Add rows to those seen so far. Needs `domain` and a number for `width`.
 
-        `classes` lists all classes in advance. Without it, they are added as they appear.
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        y : array-like of shape (rows,)
+        classes : array-like, optional
+            All classes, in advance. Without it, they are added as they appear.
+        sample_weight : array-like of shape (rows,), optional
         """
         return self._add_batch(X, y, sample_weight, classes)
 

@@ -25,6 +25,7 @@ def on_fixed_cells(histogram: Any, shape: tuple[int, int], ranges: list[Floats |
 
 
 def check_mergeable(histogram: Any) -> None:
+    """Refuse a histogram that cannot be fitted in parts."""
     if is_auto(histogram.width) and histogram.smoothness is None:
         raise InputError(
             'Leave-one-out needs all rows in memory; got width="auto". For a fit in parts, pass a '
@@ -39,10 +40,12 @@ def part_range(X: Any) -> Floats | None:
 
 
 def fit_part(template: Any, X: Any, y: Any) -> Any:
+    """Return the histogram of one part, or None without rows."""
     return clone(template).fit(X, y) if len(X) else None
 
 
 def merge_parts(*parts: Any) -> Any:
+    """Return the merger of results of `fit_part`, or None if all are."""
     merged = None
     for part in parts:
         if part is not None:

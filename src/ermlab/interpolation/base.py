@@ -20,7 +20,13 @@ class Interpolator(Estimator):
     spike_radius_: float
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit the base, and put a spike on each distinct row of `X`."""
+        """Fit the base, and put a spike on each distinct row of `X`.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        y : array-like of shape (rows,)
+        """
         advice = "Pass 1 for the good twin, or -1 for the bad one."
         fidelity = check_number(self.fidelity, "fidelity", -1, 1, advice=advice)
         radius = check_number(self.spike_radius, "spike_radius", 0)
@@ -30,6 +36,7 @@ class Interpolator(Estimator):
 
     @property
     def n_spikes_(self) -> int:
+        """The number of distinct training inputs."""
         return len(self.spikes_)
 
     def _fit(self, X: ArrayLike, sample: Sample, fidelity: float, radius: float) -> None:

@@ -98,9 +98,10 @@ class InflatedHistogramRegressor(InflatedHistogram, Regressor):
 
     Attributes
     ----------
-    width_, offset_, n_occupied_cells_
+    width_, offset_, n_occupied_cells_, n_features_in_, feature_names_in_
         As for `HistogramRegressor`.
     spike_radius_ : float
+        The radius that the spikes have, at most `spike_radius`.
     n_spikes_ : int
         The number of distinct training inputs.
     """
@@ -133,8 +134,22 @@ class InflatedHistogramClassifier(InflatedHistogram, Classifier):
     """A histogram of class frequencies with a spike on every training input.
 
     At a training input it returns the class frequencies of the samples there, and so predicts
-    their label or their majority. Parameters and attributes are those of
-    `InflatedHistogramRegressor` without `y_range`, and `classes_`. Between the spikes `fidelity`
-    moves the probabilities towards or past the uniform distribution, so that the bad twin
-    predicts the least likely class.
+    their label or their majority.
+
+    Parameters
+    ----------
+    width, smoothness, domain, empty, n_jobs
+        As for `HistogramClassifier`.
+    fidelity : float in [−1, 1]
+        Between the spikes, moves the probabilities towards or past the uniform distribution.
+        1 gives the good twin, and −1 the bad twin, which predicts the least likely class.
+    spike_radius : float
+        As for `InflatedHistogramRegressor`.
+
+    Attributes
+    ----------
+    classes_, width_, offset_, n_occupied_cells_, n_features_in_, feature_names_in_
+        As for `HistogramClassifier`.
+    spike_radius_, n_spikes_
+        As for `InflatedHistogramRegressor`.
     """

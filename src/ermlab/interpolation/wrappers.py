@@ -109,9 +109,14 @@ class InterpolatingRegressor(Wrapper, Regressor):
 
     Attributes
     ----------
-    estimator_ : the fitted base
+    estimator_ : estimator
+        The fitted base.
     spike_radius_ : float
+        The radius that the spikes have, at most `spike_radius`.
     n_spikes_ : int
+        The number of distinct training inputs.
+    n_features_in_, feature_names_in_
+        As for `HistogramRegressor`.
     """
 
     def __init__(
@@ -138,7 +143,23 @@ class InterpolatingClassifier(Wrapper, Classifier):
     """Any classifier, changed on its training inputs alone so that it fits them exactly.
 
     As `InterpolatingRegressor`, for the base's `predict_proba` or, if it has none, probability 1 on
-    the class that it predicts. The bad twin predicts the least likely class.
+    the class that it predicts.
+
+    Parameters
+    ----------
+    estimator : a scikit-learn-style classifier
+        A copy of it is fitted. Pass one that is already fitted in `sklearn.frozen.FrozenEstimator`.
+    fidelity : float in [−1, 1]
+        1 gives the good twin, and −1 the bad twin, which predicts the least likely class.
+    spike_radius, domain
+        As for `InterpolatingRegressor`.
+
+    Attributes
+    ----------
+    classes_ : array
+        The base's classes, in the order of the columns of `predict_proba`.
+    estimator_, spike_radius_, n_spikes_, n_features_in_, feature_names_in_
+        As for `InterpolatingRegressor`.
     """
 
     def _fit_base(self, X: Any, sample: Sample) -> Sample:

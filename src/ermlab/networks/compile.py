@@ -40,7 +40,9 @@ def to_network(
 
     Parameters
     ----------
+    model : a fitted estimator, or a LightGBM or XGBoost `Booster`
     dtype : "float32" or "float64"
+        The type of the weights and of all arithmetic.
     ramp : float, optional
         By default each face is a step between neighbouring floats. A number gives the paper's
         sloped faces of that length, in the units of `spike_radius`. It must be less than the
@@ -96,8 +98,15 @@ def box_network(
     """Return the network that is 1 where ``lower <= x <= upper``, and 0 elsewhere.
 
     It has a unit for each finite face, and one second-layer unit (Mücke and Steinwart, Lemma D.3).
-    With a `ramp` ε, in the units of x and below half of every side, it is 1 on
-    [lower + ε, upper − ε], 0 outside (lower, upper), and continuous.
+
+    Parameters
+    ----------
+    lower, upper : array-like of one number per feature
+        The faces of the box. They may be infinite.
+    dtype : "float32" or "float64"
+    ramp : float, optional
+        A length ε in the units of x, below half of every side. The network is then 1 on
+        [lower + ε, upper − ε], 0 outside (lower, upper), and continuous.
     """
     try:
         low, high = (np.atleast_1d(np.asarray(end, np.float64)) for end in (lower, upper))

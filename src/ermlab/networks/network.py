@@ -31,6 +31,8 @@ class ReluNetwork:
     ----------
     layers : three (weight, bias) pairs
         Each weight is a SciPy CSR array of shape (out, in). Inputs are in raw feature units.
+    grid : OutputGrid
+        What is known of the output layer's sum; `resolution` and `on_grid` show it.
     tolerance : float
         How far the output can be from that of its source.
     n_collisions : int
@@ -75,6 +77,7 @@ class ReluNetwork:
 
     @property
     def n_features(self) -> int:
+        """The number of inputs."""
         return self.layers[0][0].shape[1]
 
     @property
@@ -93,13 +96,23 @@ class ReluNetwork:
         return sum(len(bias) * (weight.shape[1] + 1) for weight, bias in self.layers)
 
     def snap(self, y: ArrayLike) -> Floats:
-        """Return labels rounded to the output grid, in the network's dtype."""
+        """Return labels rounded to the output grid, in the network's dtype.
+
+        Parameters
+        ----------
+        y : array-like of numbers
+        """
         return as_floats(output_grid.snap(as_floats(y, "y"), self.resolution), "y", self.dtype)
 
     def predict(self, X: ArrayLike) -> Floats:
         """Round `X` to the network's dtype and pass it through `layers`, a few rows at a time.
 
         Returns one number per row or, for a classifier, one score per row and class.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            A data frame must have the columns `feature_names`, if there are any, in that order.
         """
         inputs = self._check(X)
         outputs = np.empty((len(inputs), len(self.layers[-1][1])), self.dtype)
@@ -110,7 +123,12 @@ class ReluNetwork:
         return outputs[:, 0] if self.classes is None else outputs
 
     def predict_classes(self, X: ArrayLike) -> Array:
-        """Return the class with the highest score for each row of `X`."""
+        """Return the class with the highest score for each row of `X`.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        """
         if self.classes is None:
             raise InputError("predict_classes needs the network of a classifier; use predict.")
         return self.classes[self.predict(X).argmax(axis=1)]
@@ -140,14 +158,23 @@ class ReluNetwork:
         return self * algebra.reciprocal(divisor)
 
     def pad(self, hidden_widths: tuple[int, int]) -> "ReluNetwork":
-        """Return the same function in a larger architecture. The new units are all zeros."""
+        """Return the same function in a larger architecture. The new units are all zeros.
+
+        Parameters
+        ----------
+        hidden_widths : (int, int)
+            Each at least the present one.
+        """
         return algebra.pad(self, hidden_widths)
 
     def to_torch(self, *, dense: bool = False) -> Any:
         """Return a trainable `torch.nn.Module` from (batch, features) to (batch, outputs).
 
-        By default only the weights in `layers` exist. With `dense`, it is a `Sequential` of three
-        `Linear` layers with ReLUs between, which may take at most 1 GiB.
+        Parameters
+        ----------
+        dense : bool
+            By default only the weights in `layers` exist. If true, it is a `Sequential` of three
+            `Linear` layers with ReLUs between, which may take at most 1 GiB.
         """
         layers = exportable(self, dense=dense).layers
         from ermlab.networks.torch_export import SparseNetwork, dense_network
@@ -157,8 +184,14 @@ class ReluNetwork:
     def to_onnx(self, path: PathLike, *, dense: bool = False) -> None:
         """Write an ONNX graph from X, of shape (batch, features), to Y, of shape (batch, outputs).
 
-        By default its size follows the stored weights. With `dense`, it has only Gemm and Relu
-        nodes, and may take at most 1 GiB. Feature names and classes go into its metadata as JSON.
+        Feature names and classes go into its metadata as JSON.
+
+        Parameters
+        ----------
+        path : str or path
+        dense : bool
+            By default the file's size follows the stored weights. If true, the graph has only Gemm
+            and Relu nodes, and may take at most 1 GiB.
         """
         layers = exportable(self, dense=dense).layers
         from ermlab.networks.onnx_export import serialize

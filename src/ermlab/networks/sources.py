@@ -21,6 +21,7 @@ from ermlab.networks.box_sum import BoxSum, Piece
 
 
 def thaw(model: Any) -> Any:
+    """Return the model inside any `FrozenEstimator`."""
     return thaw(model.estimator) if isinstance(model, FrozenEstimator) else model
 
 

@@ -32,9 +32,21 @@ def plot_twins(
     """Draw two fitted models or networks over their training data, and return the figure.
 
     With one feature, each panel shows the function and its spikes. With more, it shows
-    predictions against `feature`: at the rows `X_new`, or else just beside the training inputs.
-    A classifier is drawn as the probability of its last class. At most 250 rows are shown.
-    `axes` takes two existing axes to draw on.
+    predictions against one feature. A classifier is drawn as the probability of its last class.
+    At most 250 rows are shown.
+
+    Parameters
+    ----------
+    good, bad : fitted estimators or networks
+    X : array-like of shape (rows, features)
+    y : array-like of shape (rows,)
+    feature : int or str
+        The position or the name of the column on the horizontal axis.
+    X_new : array-like with the columns of `X`, optional
+        The new inputs to show if there are several features. By default they lie just beside the
+        training inputs.
+    axes : two Matplotlib axes, optional
+        Where to draw. By default on a new figure of pyplot's.
     """
     view = view_twins(good, bad, X, y, feature, X_new)
     if axes is None:

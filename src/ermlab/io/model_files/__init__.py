@@ -13,8 +13,14 @@ __all__ = ["load", "load_schema", "load_with_schema", "save", "serialize"]
 def save(model: Any, path: PathLike, *, schema: Schema | None = None) -> None:
     """Write a fitted ermlab estimator or a network to a file, in full or not at all.
 
-    The file holds arrays and JSON, and no code. So a wrapper around another library's model is
-    refused: save its `to_network` instead. `schema` says how `ermlab predict` reads a table.
+    Parameters
+    ----------
+    model : a fitted ermlab estimator, or a `ReluNetwork`
+        The file holds arrays and JSON, and no code. So a wrapper around another library's model is
+        refused: save its `to_network` instead.
+    path : str or path
+    schema : Schema, optional
+        How `ermlab predict` reads a table, as from `load_schema`.
     """
     write_file(path, serialize(model, schema))
 
@@ -25,19 +31,30 @@ def serialize(model: Any, schema: Schema | None) -> bytes:
 
 
 def load(path: PathLike) -> Any:
-    """Return the estimator or network in a file that ermlab saved."""
+    """Return the estimator or network in a file that ermlab saved.
+
+    Parameters
+    ----------
+    path : str or path
+        A damaged or foreign file raises `InputError`. Loading runs no code from the file.
+    """
     with container.unpack(path) as content:
         return rebuild(content["model"])
 
 
 def load_schema(path: PathLike) -> Schema | None:
-    """Return how the model in a file reads a table, if it was saved with that."""
+    """Return how the model in a file reads a table, or None if it was saved without that.
+
+    Parameters
+    ----------
+    path : str or path
+    """
     with container.unpack(path) as content:
         return _schema(content)
 
 
 def load_with_schema(path: PathLike) -> tuple[Any, Schema | None]:
-    """Return both from one reading of the file."""
+    """Return the results of `load` and `load_schema`, from one reading of the file."""
     with container.unpack(path) as content:
         return rebuild(content["model"]), _schema(content)
 
