@@ -57,8 +57,6 @@ def rebuild(saved: Saved, *, fitted: bool = True) -> Any:
     if kind not in _ESTIMATORS:
         raise InputError(f"This ermlab knows no model of the kind {kind!r}. Upgrade ermlab.")
     model = _ESTIMATORS[kind](**{k: _rebuild_value(v) for k, v in saved["parameters"].items()})
-    if missing := model.get_params(deep=False).keys() - saved["parameters"].keys():
-        raise ValueError(f"it lacks the parameters {sorted(missing)}")
     if fitted:
         _rebuild_state(model, saved["state"])
     return model
