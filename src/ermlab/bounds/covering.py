@@ -8,22 +8,23 @@ corrected: A is the radius and not its square, and κ belongs in the numerator.
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaln, gammainc
 
-from ermlab.bounds.numbers import ROUND_UP, exp, positive, whole
+from ermlab.bounds.numbers import LogCovering, count, entropy, positive, whole
+from ermlab.bounds.rounding import ROUND_UP, exp, round_down
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import per_feature
+from ermlab.core.checks import check_choice, per_feature
 from ermlab.core.errors import InputError
-
-LogCovering = Callable[[float], float]
 
 _SIZES: Floats = np.unique(
     np.concatenate([np.arange(1, 400), np.geomspace(400, 1e18, 1500).round()])
 )
+_MOST_FEATURES = 10**6
 _SAFE = 1 + 1e-9  # For special functions.
 
 # Upper bounds on 1 − ψ(t) for t = γ‖x − x′‖. Near 0 the exact expression would cancel.
@@ -38,12 +39,24 @@ def log_covering_finite(r: float, *, dimension: int, norm: float, kappa: float =
     """Return p ln(1 + 2Aκ/r), a bound on ln N(r) in dimension p; or 0 if r ≥ Aκ.
 
     Balls of radius r/(2κ) around a maximal packing are disjoint, so their volumes bound its size.
+
+    Parameters
+    ----------
+    r : float
+        The radius, in the sup norm.
+    dimension : int
+        p, the dimension of the RKHS.
+    norm : float
+        A, the radius of the ball of functions.
+    kappa : float
+        κ, the largest √k(x, x).
     """
-    size = whole(dimension, "dimension")
-    spread = _log_spread(r, norm) + math.log(positive(kappa, "kappa"))
-    if spread < 0 or r >= norm * kappa:
+    size, spread = whole(dimension, "dimension"), _log_spread(r, norm)
+    kappa = positive(kappa, "kappa")
+    if float(r) >= Fraction(float(norm)) * Fraction(kappa):
         return 0.0
-    return exp(math.log(size)) * float(np.logaddexp(0, math.log(2) + spread)) * _SAFE
+    per_dimension = float(np.logaddexp(0, math.log(2) + spread + math.log(kappa)))
+    return exp(math.log(size)) * per_dimension * _SAFE
 
 
 def log_covering_gaussian(
@@ -54,6 +67,19 @@ def log_covering_gaussian(
     If a subspace of dimension p is within Aη of the ball, ln N(r) ≤ p ln(1 + 2A/(r − Aη)). The
     Taylor terms of degree below q span one with p = C(q − 1 + d, d) and
     η² = P(Poisson(2 Σ γₗ hₗ²) ≥ q), where h is the box's `half_range`. The best q is taken.
+
+    Parameters
+    ----------
+    r : float
+        The radius, in the sup norm.
+    norm : float
+        A, the radius of the ball of functions.
+    gamma : float, or one per feature
+        The kernel's γ, as in `TikhonovRegressor`.
+    n_features : int
+        d, the number of features.
+    half_range : float, or one per feature
+        h, half the length of the box's sides.
     """
     gammas, halves = _box(gamma, half_range, n_features)
     with np.errstate(over="ignore"):
@@ -81,13 +107,27 @@ def log_covering_matern(
 
     As `log_covering_gaussian`, with the span of the centres of a grid of p = uᵈ boxes, for which
     η² ≤ 1 − ψ(ρ/u)² with ρ² = Σ γₗ² hₗ². The best u is taken.
+
+    Parameters
+    ----------
+    r : float
+        The radius, in the sup norm.
+    norm : float
+        A, the radius of the ball of functions.
+    gamma : float, or one per feature
+        The kernel's γ, as in `TikhonovRegressor`.
+    n_features : int
+        d, the number of features.
+    kernel : "laplace", "matern32" or "matern52"
+        The kernel ψ.
+    half_range : float, or one per feature
+        h, half the length of the box's sides.
     """
-    if kernel not in _DROPS:
-        raise InputError(f"kernel must be one of {', '.join(_DROPS)}; got {kernel!r}.")
+    drop = _DROPS[check_choice(kernel, "kernel", tuple(_DROPS))]
     gammas, halves = _box(gamma, half_range, n_features)
     with np.errstate(over="ignore"):
         reaches = gammas * halves
-    drops = _DROPS[kernel](math.hypot(*reaches) / _SIZES) + 1e-305
+        drops = drop(math.hypot(*reaches) / _SIZES) + 1e-305
     return _least(r, norm, np.count_nonzero(reaches) * np.log(_SIZES), np.sqrt(drops * (2 - drops)))
 
 
@@ -95,8 +135,15 @@ def log_packing(log_covering: LogCovering, r: float) -> float:
     """Return a bound on ln D(r) from one on ln N, since N(r) ≤ D(r) ≤ N(r/2).
 
     Two functions more than r apart are not both within r/2 of a third.
+
+    Parameters
+    ----------
+    log_covering : callable
+        From a radius r to an upper bound on ln N(r), the class's covering number in the sup norm.
+    r : float
+        The radius, in the sup norm.
     """
-    return log_covering(positive(r, "r") / 2)
+    return entropy(log_covering, round_down(Fraction(positive(r, "r")) / 2))
 
 
 def entropy_order_gaussian(r: float, *, norm: float, n_features: int, constant: float) -> float:
@@ -104,9 +151,20 @@ def entropy_order_gaussian(r: float, *, norm: float, n_features: int, constant: 
 
     No bound: the constant is the caller's, so this never enters a certificate. Zhou, The covering
     number in learning theory.
+
+    Parameters
+    ----------
+    r : float
+        The radius, in the sup norm.
+    norm : float
+        A, the radius of the ball of functions.
+    n_features : int
+        d, the number of features.
+    constant : float
+        The factor C.
     """
-    power, spread = whole(n_features, "n_features") + 1, _log_spread(r, norm)
-    return positive(constant, "constant") * (exp(power * math.log(spread)) if spread > 0 else 0.0)
+    power, spread = count(n_features, "n_features") + 1, _log_spread(r, norm)
+    return _order(constant, power * math.log(spread) if spread > 0 else -math.inf)
 
 
 def entropy_order_smooth(
@@ -116,9 +174,22 @@ def entropy_order_smooth(
 
     Its ball lies in a Sobolev ball of order s/2. No bound: the constant is the caller's, so this
     never enters a certificate. Cucker and Smale, On the mathematical foundations of learning.
+
+    Parameters
+    ----------
+    r : float
+        The radius, in the sup norm.
+    norm : float
+        A, the radius of the ball of functions.
+    n_features : int
+        d, the number of features.
+    smoothness : float
+        s, the number of the kernel's derivatives.
+    constant : float
+        The factor C.
     """
-    power = 2 * whole(n_features, "n_features") / positive(smoothness, "smoothness")
-    return positive(constant, "constant") * exp(power * _log_spread(r, norm))
+    spread = 2 * count(n_features, "n_features") * _log_spread(r, norm)
+    return _order(constant, spread / positive(smoothness, "smoothness"))
 
 
 def entropy_order_sobolev(
@@ -127,21 +198,40 @@ def entropy_order_sobolev(
     """Return C (A/r)^(d/m), the order of growth of ln N(r) for a Sobolev ball of order m > d/2.
 
     No bound, as `entropy_order_smooth`.
+
+    Parameters
+    ----------
+    r : float
+        The radius, in the sup norm.
+    norm : float
+        A, the radius of the ball of functions.
+    n_features : int
+        d, the number of features.
+    order : float
+        m, the Sobolev order.
+    constant : float
+        The factor C.
     """
-    if positive(order, "order") <= whole(n_features, "n_features") / 2:
+    d, order = count(n_features, "n_features"), positive(order, "order")
+    if order <= d / 2:
         raise InputError(
-            f"order must exceed n_features / 2, or the functions are unbounded; got {order}."
+            f"order must exceed n_features / 2, or the functions are unbounded; got {order:g}."
         )
-    options = {"norm": norm, "smoothness": 2 * order, "constant": constant}
-    return entropy_order_smooth(r, n_features=n_features, **options)
+    return _order(constant, d * _log_spread(r, norm) / order)
+
+
+def _order(constant: float, logarithm: float) -> float:
+    return exp(math.log(positive(constant, "constant")) + logarithm)
 
 
 def _log_spread(r: float, norm: float) -> float:
-    return math.log(positive(norm, "norm")) - math.log(positive(r, "r"))
+    """Return ln(A/r), without cancellation where they are close."""
+    r, norm = positive(r, "r"), positive(norm, "norm")
+    return math.log1p((norm - r) / r) if 0.5 < norm / r < 2 else math.log(norm) - math.log(r)
 
 
 def _box(gamma: ArrayLike, half_range: ArrayLike, n_features: int) -> tuple[Floats, Floats]:
-    d = whole(n_features, "n_features")
+    d = whole(n_features, "n_features", most=_MOST_FEATURES)
     gammas, halves = per_feature(gamma, "gamma", d), per_feature(half_range, "half_range", d)
     if min(gammas.min(), halves.min()) < 0:
         raise InputError(f"gamma and half_range must not be negative; got {gammas}, {halves}.")
@@ -150,7 +240,8 @@ def _box(gamma: ArrayLike, half_range: ArrayLike, n_features: int) -> tuple[Floa
 
 def _least(r: float, norm: float, log_dimensions: Floats, distances: Floats) -> float:
     """Return the least p ln(1 + 2A/(r − Aη)) over subspaces, or infinity if all are too far."""
-    if positive(r, "r") >= positive(norm, "norm"):
+    r, norm = positive(r, "r"), positive(norm, "norm")
+    if r >= norm:
         return 0.0
     room = r / norm / ROUND_UP - distances * _SAFE
     near = room > 0

@@ -10,7 +10,8 @@ from fractions import Fraction
 from scipy.special import betaln
 
 from ermlab.bounds.inversion import kl_upper
-from ermlab.bounds.numbers import ROUND_UP, nats, positive, rows, surprise, whole
+from ermlab.bounds.numbers import count, nats, positive, surprise, whole
+from ermlab.bounds.rounding import DUST, ROUND_UP, product, tail
 from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
 
@@ -23,17 +24,45 @@ def hoeffding_radius(
     With probability 1 − δ, |R − R̂| ≤ ε for all k functions at once. With `two_sided` off, the 2k
     becomes k and the claim R − R̂ ≤ ε. Hoeffding (1963) and the union bound; Mukherjee and Rakhlin,
     Uniform Convergence and Consistency.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    delta : float
+        δ, the probability with which the bound may fail.
+    n_functions : int
+        k, the number of functions.
+    max_loss : float
+        B, the largest loss.
+    two_sided : bool
+        Whether the claim is on |R − R̂|, or on R − R̂ alone.
     """
     logarithm = _log_events(n_functions, two_sided) + surprise(delta)
-    return positive(max_loss, "max_loss") * math.sqrt(logarithm / (2 * rows(n))) * ROUND_UP
+    root = math.sqrt(2 * count(n, "n"))
+    return product(positive(max_loss, "max_loss"), math.sqrt(logarithm), over=root)
 
 
 def hoeffding_probability(
     n: int, *, radius: float, n_functions: int = 1, max_loss: float = 1.0, two_sided: bool = True
 ) -> float:
-    """Return min(1, 2k exp(−2nε²/B²)), the δ at which `hoeffding_radius` is ε = `radius`."""
+    """Return min(1, 2k exp(−2nε²/B²)), the δ at which `hoeffding_radius` is ε = `radius`.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    radius : float
+        ε, in the units of the loss.
+    n_functions : int
+        k, the number of functions.
+    max_loss : float
+        B, the largest loss.
+    two_sided : bool
+        Whether the claim is on |R − R̂|, or on R − R̂ alone.
+    """
     ratio = positive(radius, "radius") / positive(max_loss, "max_loss")
-    return tail(_log_events(n_functions, two_sided), 2 * rows(n) * ratio * ratio)
+    return tail(_log_events(n_functions, two_sided), 2 * count(n, "n") * ratio * ratio)
 
 
 def hoeffding_sample_size(
@@ -44,7 +73,21 @@ def hoeffding_sample_size(
     max_loss: float = 1.0,
     two_sided: bool = True,
 ) -> int:
-    """Return ⌈B² ln(2k/δ) / (2ε²)⌉, the least n at which `hoeffding_radius` is ε = `radius`."""
+    """Return ⌈B² ln(2k/δ) / (2ε²)⌉, the least n at which `hoeffding_radius` is ε = `radius`.
+
+    Parameters
+    ----------
+    radius : float
+        ε, in the units of the loss.
+    delta : float
+        δ, the probability with which the bound may fail.
+    n_functions : int
+        k, the number of functions.
+    max_loss : float
+        B, the largest loss.
+    two_sided : bool
+        Whether the claim is on |R − R̂|, or on R − R̂ alone.
+    """
     logarithm = (_log_events(n_functions, two_sided) + surprise(delta)) * ROUND_UP**3
     ratio = Fraction(positive(max_loss, "max_loss")) / Fraction(positive(radius, "radius"))
     return math.ceil(Fraction(logarithm) * ratio**2 / 2)
@@ -59,10 +102,24 @@ def occam_upper(
     probability 1 − δ the bound holds for every f at once, so for one chosen from the data. It is
     Hoeffding's (1963) relative entropy bound at δ·π(f); Langford, Tutorial on Practical Prediction
     Theory for Classification.
+
+    Parameters
+    ----------
+    empirical : float
+        R̂, the mean loss on the rows.
+    n : int
+        The number of rows.
+    length : float
+        The length of the function's description, in nats.
+    delta : float
+        δ, the probability with which the bound may fail.
+    max_loss : float
+        B, the largest loss.
     """
-    share = check_number(empirical, "empirical", 0, positive(max_loss, "max_loss")) / max_loss
-    budget = (nats(length, "length") + surprise(delta)) / rows(n)
-    return min(kl_upper(share, budget) * ROUND_UP, 1) * max_loss
+    largest = positive(max_loss, "max_loss")
+    share = check_number(empirical, "empirical", 0, largest) / largest
+    budget = (nats(length, "length") + surprise(delta)) / count(n, "n") + DUST
+    return min(product(kl_upper(share, budget), largest), largest)
 
 
 def histogram_length(n_cells: int, n_occupied: int, *, levels: int) -> float:
@@ -70,10 +127,20 @@ def histogram_length(n_cells: int, n_occupied: int, *, levels: int) -> float:
 
     It describes a function on a fixed partition of M cells that takes one of q fixed values on each
     of j cells, and one more on all others.
+
+    Parameters
+    ----------
+    n_cells : int
+        M, the number of cells.
+    n_occupied : int
+        j, the number of cells with a value of their own.
+    levels : int
+        q, the number of possible values.
     """
     cells, j = whole(n_cells, "n_cells"), whole(n_occupied, "n_occupied", 0)
     if j > cells:
         raise InputError(f"n_occupied must be at most n_cells, {cells}; got {j}.")
+    per_value = math.log(whole(levels, "levels"))
     if j > 1e300:
         return math.inf
     fewer = min(j, cells - j)
@@ -81,14 +148,7 @@ def histogram_length(n_cells: int, n_occupied: int, *, levels: int) -> float:
         choices = -math.log(cells + 1) - betaln(fewer + 1, cells - fewer + 1) + 2.0**-44 * cells
     else:  # At most Mʲ/j!, which is nearly exact where the cells far outnumber the rows.
         choices = fewer * math.log(cells) - math.lgamma(fewer + 1)
-    values = (j + 1) * math.log(whole(levels, "levels"))
-    return float(math.log(cells + 1) + choices + values) * ROUND_UP
-
-
-def tail(log_events: float, exponent: float) -> float:
-    """Return min(1, exp(log_events − exponent)), rounded up and so never 0."""
-    logarithm = log_events * ROUND_UP - exponent / ROUND_UP
-    return min(math.nextafter(math.exp(logarithm), 1) * ROUND_UP, 1.0) if logarithm < 0 else 1.0
+    return float(math.log(cells + 1) + choices + (j + 1) * per_value) * ROUND_UP
 
 
 def _log_events(n_functions: int, two_sided: bool) -> float:

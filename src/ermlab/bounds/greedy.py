@@ -17,6 +17,13 @@ def greedy_cover(values: ArrayLike, r: float) -> Ints:
 
     Their number is at least N(r), and at most 1 + ln m times that for m functions, since each
     step takes the row that covers most of the rest (Chvátal 1979).
+
+    Parameters
+    ----------
+    values : array of shape (functions, points)
+        Each function's value at each point.
+    r : float
+        The radius, in the sup norm.
     """
     functions, r = _check(values), check_number(r, "r", 0)
     if len(functions) > MOST_FUNCTIONS:
@@ -41,6 +48,13 @@ def greedy_packing(values: ArrayLike, r: float) -> Ints:
     """Return rows of `values`, one function each, that are more than r apart.
 
     No row can be added, so they are an r-cover too, and their number lies between N(r) and D(r).
+
+    Parameters
+    ----------
+    values : array of shape (functions, points)
+        Each function's value at each point.
+    r : float
+        The radius, in the sup norm.
     """
     functions, r = _check(values), check_number(r, "r", 0)
     left, chosen = np.arange(len(functions)), []

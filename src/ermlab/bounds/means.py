@@ -9,9 +9,9 @@ from scipy.special import betaincc
 
 from ermlab.bounds.betting import betting_upper, mixture_upper
 from ermlab.bounds.inversion import kl_upper, least_rejected
-from ermlab.bounds.numbers import ROUND_UP
+from ermlab.bounds.rounding import ROUND_UP
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import Seed, as_floats, check_delta, draw_seed
+from ermlab.core.checks import Seed, as_floats, check_choice, check_delta, draw_seed
 from ermlab.core.errors import InputError
 
 _MIRROR_ERROR = 2.0**-50  # More than two subtractions from 1 and two scalings can add.
@@ -27,6 +27,10 @@ def mean_upper(
 
     Parameters
     ----------
+    losses : array
+        One loss in [0, 1] for each row.
+    delta : float
+        δ, the probability with which the bound may fail.
     method : str
         "betting" adapts to the variance and is usually the tightest. "mixture" is a little wider
         and needs no seed. "binomial" is exact, for a loss that can only ever be 0 or 1.
@@ -44,6 +48,11 @@ def mean_lower(
     """Return a number that is at most the true mean, with probability at least 1 − `delta`.
 
     It is one minus `mean_upper` of 1 − losses. Both hold at once with probability 1 − 2 `delta`.
+
+    Parameters
+    ----------
+    losses, delta, method, random_state
+        As for `mean_upper`.
     """
     mirrored = 1 - _check_losses(losses, method)
     return max(0.0, 1 - _upper(mirrored, delta, method, random_state) - _MIRROR_ERROR)
@@ -97,8 +106,7 @@ METHODS = tuple(_BOUNDS)
 
 
 def _check_losses(losses: ArrayLike, method: str) -> Floats:
-    if method not in METHODS:
-        raise InputError(f"method must be one of {', '.join(METHODS)}; got {method!r}.")
+    check_choice(method, "method", METHODS)
     values = as_floats(losses, "losses")
     if values.ndim != 1 or values.size == 0:
         raise InputError(f"losses must be a flat, non-empty array; got shape {values.shape}.")

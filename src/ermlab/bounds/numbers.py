@@ -1,37 +1,43 @@
-"""The arguments that many bounds share, and rounding to the safe side."""
+"""Checks of the arguments that many bounds share. Each returns a plain Python number."""
 
 import math
-from numbers import Integral
+from collections.abc import Callable
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any
 
 from ermlab.core.checks import check_delta, check_number
 from ermlab.core.errors import InputError
 
-ROUND_UP = 1 + 2.0**-44  # Far more than the relative rounding error of a mean or a formula here.
+LogCovering = Callable[[float], float]
+
+_LARGEST_COUNT = 1e300
 
 
 def positive(value: Any, name: str) -> float:
     return check_number(value, name, 0, ends="(]")
 
 
-def whole(value: Any, name: str, least: int = 1) -> int:
-    """Return a whole number of any size, such as 10**100 or 1e100."""
+def whole(value: Any, name: str, least: int = 1, most: float = math.inf) -> int:
+    """Return a whole number, which may be as large as 10**100 or 1e100."""
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not is_whole or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
-    return int(value)
+    if (number := int(value)) > most:
+        raise InputError(f"{name} must be at most {most:,}; got {Decimal(number):,.12g}.")
+    return number
 
 
-def rows(n: Any, least: int = 1) -> float:
-    """Return a sample size."""
-    if whole(n, "n", least) > 1e300:
-        raise InputError("n must be at most 1e300.")
-    return float(n)
+def count(value: Any, name: str, least: int = 1) -> float:
+    """Return a whole number as a float, with room to multiply it."""
+    return float(whole(value, name, least, _LARGEST_COUNT))
 
 
 def nats(value: Any, name: str) -> float:
     """Return a logarithm of a count, or a divergence. Infinity is one, and gives no guarantee."""
-    return math.inf if value == math.inf else check_number(value, name, 0)
+    if isinstance(value, Real) and value == math.inf:
+        return math.inf
+    return check_number(value, name, 0)
 
 
 def surprise(delta: Any) -> float:
@@ -39,6 +45,11 @@ def surprise(delta: Any) -> float:
     return -math.log(check_delta(delta))
 
 
-def exp(logarithm: float) -> float:
-    """Return the exponential, or infinity where that overflows."""
-    return math.exp(logarithm) if logarithm < 709 else math.inf
+def entropy(log_covering: LogCovering, r: float) -> float:
+    """Return the caller's bound on ln N(r), or infinity for an r that has underflowed to 0."""
+    if not callable(log_covering):
+        raise InputError(
+            f"log_covering must be a function of the radius; got {log_covering!r}. "
+            "For a class of k functions, pass lambda r: math.log(k)."
+        )
+    return nats(log_covering(r), "log_covering(r)") if r else math.inf

@@ -9,10 +9,12 @@ import math
 
 import numpy as np
 
-from ermlab.bounds.covering import LogCovering
-from ermlab.bounds.numbers import ROUND_UP, exp, nats, positive, rows, surprise, whole
-from ermlab.bounds.uniform import least_over_r
+from ermlab.bounds.numbers import LogCovering, count, entropy, positive, surprise
+from ermlab.bounds.rounding import DUST, exp, product
+from ermlab.bounds.search import least_over_r
 from ermlab.core.checks import check_number
+
+_SAFE = 1 + 1e-11  # For the exponential of a sum of large logarithms.
 
 
 def oracle_excess(
@@ -35,9 +37,28 @@ def oracle_excess(
 
     Proof: Bernstein's inequality on an r-net and on the best f, with
     √(2V (E h)^θ u/n) ≤ E h/2 + (1 − θ/2)(2Vu/n)^(1/(2−θ)).
+
+    Parameters
+    ----------
+    log_covering : callable
+        From a radius r to an upper bound on ln N(r), the class's covering number in the sup norm.
+    n : int
+        The number of rows.
+    approximation : float
+        The least excess risk in the class.
+    delta : float
+        δ, the probability with which the bound may fail.
+    lipschitz : float
+        L, the loss's Lipschitz constant in the prediction.
+    max_loss : float
+        B, the largest absolute excess loss.
+    variance : float
+        V, the factor of the variance bound.
+    theta : float in [0, 1]
+        θ, the exponent of the variance bound.
     """
     constants = lipschitz, max_loss, variance, theta
-    return _excess(log_covering, rows(n), approximation, surprise(delta), *constants)
+    return _excess(log_covering, count(n, "n"), approximation, surprise(delta), *constants)
 
 
 def histogram_excess(
@@ -54,14 +75,29 @@ def histogram_excess(
     They have M ≤ (⌈2/s⌉ + 1)ᵈ cells, so N(r) ≤ ⌈1/r⌉ᴹ. If the partition is `aligned` to the data, δ
     is divided among the (n + 1)ᵈ that alignment with n + 1 slots can choose, and `approximation`
     must hold for each of them (Corollary E.3).
+
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    width : float
+        s, the side of a cell.
+    n_features : int
+        d, the number of features.
+    approximation : float
+        The least excess risk in the class.
+    delta : float
+        δ, the probability with which the bound may fail.
+    aligned : bool
+        Whether the partition was shifted to suit the data.
     """
-    d, size = whole(n_features, "n_features"), rows(n)
+    d, size = count(n_features, "n_features"), count(n, "n")
     n_cells = exp(d * math.log(math.ceil(2 / check_number(width, "width", 1e-300)) + 1))
 
     def log_covering(r: float) -> float:
         return n_cells * math.log(math.ceil(1 / r)) if r < 1 else 0.0
 
-    logarithm = surprise(delta) + aligned * d * math.log1p(size)
+    logarithm = surprise(delta) + (d * math.log1p(size) if aligned else 0)
     return _excess(log_covering, size, approximation, logarithm, 4, 4, 16, 1)
 
 
@@ -69,10 +105,20 @@ def holder_approximation(width: float, *, smoothness: float, constant: float = 1
     """Return C² s^(2α), a bound on the least excess squared risk of a histogram of width s.
 
     It holds on any cubic partition if |f*(x) − f*(x′)| ≤ C ‖x − x′‖∞^α with α ≤ 1 (Lemma E.4).
+
+    Parameters
+    ----------
+    width : float
+        s, the side of a cell.
+    smoothness : float in (0, 1]
+        α, the Hölder exponent of f*.
+    constant : float
+        C, the Hölder constant of f*.
     """
     alpha = check_number(smoothness, "smoothness", 0, 1, ends="(]")
-    reach = check_number(constant, "constant", 0) * positive(width, "width") ** alpha
-    return reach * reach * ROUND_UP
+    factor = check_number(constant, "constant", 0)
+    root = math.sqrt(positive(width, "width")) ** alpha  # Unlike s^α, it is never subnormal.
+    return product(factor, factor, root, root, root, root)
 
 
 def _excess(
@@ -85,13 +131,14 @@ def _excess(
     variance: float,
     theta: float,
 ) -> float:
-    largest = positive(max_loss, "max_loss") / positive(lipschitz, "lipschitz")
-    variance, theta = positive(variance, "variance"), check_number(theta, "theta", 0, 1)
+    largest, slope = positive(max_loss, "max_loss"), positive(lipschitz, "lipschitz")
+    log_rate = math.log(positive(variance, "variance")) - math.log(n / 2)
+    theta = check_number(theta, "theta", 0, 1)
 
     def estimation(r: float) -> float:
-        u = float(np.logaddexp(nats(log_covering(r), "log_covering(r)"), 0)) + log_inverse_delta
-        fast = (1 - theta / 2) * (2 * variance * u / n) ** (1 / (2 - theta))
-        return 3 * lipschitz * r + 4 * (fast + 4 * max_loss * u / (3 * n))
+        u = float(np.logaddexp(entropy(log_covering, r), 0)) + log_inverse_delta
+        fast = exp((log_rate + math.log(u)) / (2 - theta)) + DUST
+        return product(3, slope, r) + (4 - 2 * theta) * fast + product(16, largest, u, over=3 * n)
 
     least = 3 * check_number(approximation, "approximation", 0)
-    return (least + least_over_r(estimation, largest, n)) * ROUND_UP
+    return (least + least_over_r(estimation, largest / slope, n)) * _SAFE

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.bounds.finite import occam_upper
-from ermlab.bounds.numbers import nats, positive, rows, surprise
+from ermlab.bounds.numbers import count, nats, positive, surprise
+from ermlab.bounds.rounding import product
 from ermlab.core.checks import as_floats
 from ermlab.core.errors import InputError
 
@@ -28,8 +29,21 @@ def pac_bayes_upper(
     number bounds the risk of one function h drawn from Q, with its own R̂ and with
     ln(dQ/dP)(h) as `divergence`; the probability is then over the draw too. Rivasplata, Kuzborskij,
     Szepesvári and Shawe-Taylor, PAC-Bayes Analysis Beyond the Usual Bounds.
+
+    Parameters
+    ----------
+    empirical : float
+        R̂, the mean loss on the rows.
+    n : int
+        The number of rows, at least 8.
+    divergence : float
+        KL(Q‖P), in nats.
+    delta : float
+        δ, the probability with which the bound may fail.
+    max_loss : float
+        B, the largest loss.
     """
-    length = nats(divergence, "divergence") + math.log(2 * math.sqrt(rows(n, 8)))
+    length = nats(divergence, "divergence") + math.log(2 * math.sqrt(count(n, "n", 8)))
     return occam_upper(empirical, n, length=length, delta=delta, max_loss=max_loss)
 
 
@@ -48,6 +62,19 @@ def pac_bayes_betting_upper(
 
     The series Σ (cz)ʲ/j of that mean is bounded by using the last moment for all later ones. The
     best of eight fixed stakes is taken, at δ/8 each. With one moment this is Catoni's bound.
+
+    Parameters
+    ----------
+    moments : array
+        The first few moments of z.
+    n : int
+        The number of rows.
+    divergence : float
+        KL(Q‖P), in nats.
+    delta : float
+        δ, the probability with which the bound may fail.
+    max_loss : float
+        B, the largest loss.
     """
     means = as_floats(moments, "moments")
     if means.ndim != 1 or not means.size or means.min() < 0 or means.max() > 1:
@@ -55,6 +82,7 @@ def pac_bayes_betting_upper(
     powers = np.arange(1, len(means) + 1)
     terms = _STAKES[:, None] ** powers / powers
     later = (-np.log1p(-_STAKES) * _SAFE - terms.sum(axis=1)) * means[-1]
-    budget = (nats(divergence, "divergence") + surprise(delta) + math.log(len(_STAKES))) / rows(n)
-    shares = -np.expm1(-((terms * means).sum(axis=1) + later + budget)) / _STAKES
-    return min(max(float(shares.min()) * _SAFE, means[0]), 1.0) * positive(max_loss, "max_loss")
+    paid = nats(divergence, "divergence") + surprise(delta) + math.log(len(_STAKES))
+    shares = -np.expm1(-((terms * means).sum(axis=1) + later + paid / count(n, "n"))) / _STAKES
+    share, largest = float(max(shares.min() * _SAFE, means[0])), positive(max_loss, "max_loss")
+    return min(product(share, largest), largest)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import betaincc, ndtri
 
+from ermlab.bounds.numbers import positive, surprise
 from ermlab.core.checks import check_delta, check_number
 from ermlab.core.errors import InputError
 
@@ -19,8 +20,20 @@ def plan_error_rate(
 
     Without `power`, k/n is at least the `expected` error rate. With it, a model of that true rate
     makes at most k errors with probability at least `power`. No smaller n serves that k.
+
+    Parameters
+    ----------
+    expected : float
+        The risk that the model is expected to have.
+    max_risk : float
+        The bound to reach; above `expected`.
+    delta : float
+        δ, the probability with which the bound may fail.
+    power : float in [0.5, 1), optional
+        The probability with which so many rows should suffice.
     """
-    _check(expected, max_risk, 1, power)
+    expected, max_risk = _check_risks(expected, max_risk, 1)
+    power = None if power is None else _check_power(power)
     level = check_delta(delta) * (1 - 1e-9)
 
     def rows_for(k: int) -> int:
@@ -51,34 +64,53 @@ def plan_mean(
     The losses have the mean `expected`, and the standard deviation `std` or by default the largest
     possible. They are taken to have the two-point law on which the gambler gains least, and his log
     wealth to be normal. A tenth is added for learning the stakes.
+
+    Parameters
+    ----------
+    expected : float
+        The risk that the model is expected to have.
+    max_risk : float
+        The bound to reach; above `expected`.
+    max_loss : float
+        The largest loss.
+    std : float, optional
+        The standard deviation of the losses.
+    delta : float
+        δ, the probability with which the bound may fail.
+    power : float in [0.5, 1)
+        The probability with which so many rows should suffice.
     """
-    _check(expected, max_risk, check_number(max_loss, "max_loss", 0, ends="(]"), power)
+    max_loss, power = positive(max_loss, "max_loss"), _check_power(power)
+    expected, max_risk = _check_risks(expected, max_risk, max_loss)
     mean, goal = expected / max_loss, max_risk / max_loss
     variance = mean * (1 - mean)
     if std is not None:
         largest = max_loss * math.sqrt(variance) * (1 + 1e-12)
         advice = "Losses of that mean and range cannot vary more."
-        variance = min(
-            variance, (check_number(std, "std", 0, largest, advice=advice) / max_loss) ** 2
-        )
+        share = check_number(std, "std", 0, largest, advice=advice) / max_loss
+        variance = min(variance, share**2)
     losses = np.array([mean - variance / (1 - mean), 1])
     at_top = variance / (variance + (1 - mean) ** 2)
     stakes = max(1, 0.75 / (1 - goal)) * np.geomspace(1e-7, 1, 400)
-    gains = np.log1p(stakes[:, None] * (goal - losses))
+    # At a goal that 1 − goal cannot tell from 0, the largest stake would lose everything.
+    gains = np.log1p((stakes[:, None] * (goal - losses)).clip(2.0**-53 - 1))
     drifts = gains[:, 0] + at_top * (gains[:, 1] - gains[:, 0])
     best = drifts.argmax()
     spread = ndtri(power) * math.sqrt(at_top * (1 - at_top)) * (gains[best, 0] - gains[best, 1])
-    needed = -math.log(check_delta(delta))
+    needed = surprise(delta)
     return math.ceil(1.1 * _first(lambda n: n * drifts[best] - spread * math.sqrt(n) >= needed, 1))
 
 
-def _check(expected: float, max_risk: float, max_loss: float, power: float | None) -> None:
+def _check_risks(expected: float, max_risk: float, max_loss: float) -> tuple[float, float]:
     advice = "Write 5% as 0.05." if max_loss == 1 else "That is the largest loss."
-    check_number(max_risk, "max_risk", 0, max_loss, ends="()", advice=advice)
+    max_risk = check_number(max_risk, "max_risk", 0, max_loss, ends="()", advice=advice)
     advice = "No number of rows certifies a risk below the true one."
-    check_number(expected, "The expected risk", 0, max_risk, ends="[)", advice=advice)
-    if power is not None:
-        check_number(power, "power", 0.5, 1, ends="[)")
+    expected = check_number(expected, "The expected risk", 0, max_risk, ends="[)", advice=advice)
+    return expected, max_risk
+
+
+def _check_power(power: float) -> float:
+    return check_number(power, "power", 0.5, 1, ends="[)")
 
 
 def _first(holds: Callable[[int], bool], start: int) -> int:

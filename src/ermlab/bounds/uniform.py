@@ -6,25 +6,43 @@ loss with labels and predictions in [−1, 1], B = L = 4.
 """
 
 import math
-from collections.abc import Callable
+from fractions import Fraction
 
-import numpy as np
-from scipy.optimize import minimize_scalar
-
-from ermlab.bounds.covering import LogCovering
-from ermlab.bounds.finite import hoeffding_radius, tail
-from ermlab.bounds.numbers import ROUND_UP, nats, positive, rows, surprise
+from ermlab.bounds.finite import hoeffding_radius
+from ermlab.bounds.numbers import LogCovering, count, entropy, nats, positive, surprise
+from ermlab.bounds.rounding import product, round_down, tail
+from ermlab.bounds.search import least_over_r
 from ermlab.core.checks import check_number
 
 
 def cover_radius(epsilon: float, *, lipschitz: float) -> float:
-    """Return r(ε) = ε/(4L): functions within r have defects within ε/2 of each other."""
-    return positive(epsilon, "epsilon") / (4 * positive(lipschitz, "lipschitz"))
+    """Return r(ε) = ε/(4L), rounded down.
+
+    Functions within r have defects within ε/2 of each other.
+
+    Parameters
+    ----------
+    epsilon : float
+        ε, the defect to rule out, in the units of the loss.
+    lipschitz : float
+        L, the loss's Lipschitz constant in the prediction.
+    """
+    slope = Fraction(positive(lipschitz, "lipschitz"))
+    return round_down(Fraction(positive(epsilon, "epsilon")) / (4 * slope))
 
 
 def cover_radius_squared(epsilon: float, *, max_error: float) -> float:
-    """Return r(ε) = ε/(8B′) for squared loss with |f − y| ≤ B′, which is 2B′-Lipschitz."""
-    return cover_radius(epsilon, lipschitz=2 * positive(max_error, "max_error"))
+    """Return r(ε) = ε/(8B′), the `cover_radius` of squared loss with |f − y| ≤ B′.
+
+    Parameters
+    ----------
+    epsilon : float
+        ε, the defect to rule out, in the units of the loss.
+    max_error : float
+        B′, the largest absolute error.
+    """
+    error = Fraction(positive(max_error, "max_error"))
+    return round_down(Fraction(positive(epsilon, "epsilon")) / (8 * error))
 
 
 def uniform_probability(
@@ -34,10 +52,23 @@ def uniform_probability(
 
     It is Hoeffding's inequality at ε/2 on a cover. Mukherjee and Rakhlin, Uniform Convergence and
     Consistency, whose slides lack the 2 under the exponent.
+
+    Parameters
+    ----------
+    log_covering : callable
+        From a radius r to an upper bound on ln N(r), the class's covering number in the sup norm.
+    n : int
+        The number of rows.
+    epsilon : float
+        ε, the defect to rule out, in the units of the loss.
+    lipschitz : float
+        L, the loss's Lipschitz constant in the prediction.
+    max_loss : float
+        B, the largest loss.
     """
-    entropy = nats(log_covering(cover_radius(epsilon, lipschitz=lipschitz)), "log_covering(r)")
-    ratio = epsilon / positive(max_loss, "max_loss")
-    return tail(math.log(2) + entropy, rows(n) * ratio * ratio / 2)
+    log_size = entropy(log_covering, cover_radius(epsilon, lipschitz=lipschitz))
+    ratio = positive(epsilon, "epsilon") / positive(max_loss, "max_loss")
+    return tail(math.log(2) + log_size, count(n, "n") / 2 * ratio * ratio)
 
 
 def uniform_radius(
@@ -54,15 +85,30 @@ def uniform_radius(
     With probability 1 − δ, sup |R − R̂| is at most that, if ``log_covering(r)`` is at least ln N(r)
     in the sup norm. With `two_sided` off, 2/δ becomes 1/δ and the claim is on R − R̂. The choice of
     r uses no data, so it is free.
+
+    Parameters
+    ----------
+    log_covering : callable
+        From a radius r to an upper bound on ln N(r), the class's covering number in the sup norm.
+    n : int
+        The number of rows.
+    delta : float
+        δ, the probability with which the bound may fail.
+    lipschitz : float
+        L, the loss's Lipschitz constant in the prediction.
+    max_loss : float
+        B, the largest loss.
+    two_sided : bool
+        Whether the claim is on |R − R̂|, or on R − R̂ alone.
     """
-    slope, size = 2 * positive(lipschitz, "lipschitz"), rows(n)
-    logarithm = surprise(delta) + math.log(2) * two_sided
+    slope, largest = positive(lipschitz, "lipschitz"), positive(max_loss, "max_loss")
+    size, logarithm = count(n, "n"), surprise(delta) + math.log(2 if two_sided else 1)
 
     def radius(r: float) -> float:
-        entropy = nats(log_covering(r), "log_covering(r)")
-        return slope * r + max_loss * math.sqrt((entropy + logarithm) / (2 * size))
+        root = math.sqrt(entropy(log_covering, r) + logarithm)
+        return product(2, slope, r) + product(largest, root, over=math.sqrt(2 * size))
 
-    return least_over_r(radius, positive(max_loss, "max_loss") / slope, size) * ROUND_UP
+    return least_over_r(radius, largest / slope / 2, size)
 
 
 def rademacher_radius(
@@ -73,9 +119,24 @@ def rademacher_radius(
     With probability 1 − δ, R − R̂ is at most that for all f with ‖f‖ ≤ A in an RKHS with
     k(x, x) ≤ κ². A is fixed before the data, so it is never the fitted norm. Bartlett and
     Mendelson, Rademacher and Gaussian Complexities.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    norm : float
+        A, the radius of the ball of functions.
+    delta : float
+        δ, the probability with which the bound may fail.
+    lipschitz : float
+        L, the loss's Lipschitz constant in the prediction.
+    max_loss : float
+        B, the largest loss.
+    kappa : float
+        κ, the largest √k(x, x).
     """
-    reach = check_number(norm, "norm", 0) * check_number(kappa, "kappa", 0)
-    complexity = 2 * positive(lipschitz, "lipschitz") * reach / math.sqrt(rows(n)) * ROUND_UP
+    reach = check_number(norm, "norm", 0), check_number(kappa, "kappa", 0)
+    complexity = product(2, positive(lipschitz, "lipschitz"), *reach, over=math.sqrt(count(n, "n")))
     return complexity + hoeffding_radius(n, delta=delta, max_loss=max_loss, two_sided=False)
 
 
@@ -83,9 +144,16 @@ def tikhonov_norm(regularization: float, *, zero_loss: float) -> float:
     """Return √(C₀/λ), which the norm of Tikhonov's solution cannot exceed if loss(0, y) ≤ C₀.
 
     Otherwise f = 0 would have a smaller objective.
+
+    Parameters
+    ----------
+    regularization : float
+        λ, the weight of ‖f‖² beside the mean loss.
+    zero_loss : float
+        C₀, the largest loss of the prediction 0.
     """
     root = math.sqrt(check_number(zero_loss, "zero_loss", 0))
-    return root / math.sqrt(positive(regularization, "regularization")) * ROUND_UP
+    return product(root, over=math.sqrt(positive(regularization, "regularization")))
 
 
 def tikhonov_stability(
@@ -97,10 +165,21 @@ def tikhonov_stability(
     L-Lipschitz on |f| ≤ κ `tikhonov_norm`. For squared loss and labels in [−1, 1], L = 2(1 + κ/√λ).
     The prediction itself changes by at most β/L. Bousquet and Elisseeff, Stability and
     Generalization.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    regularization : float
+        λ, the weight of ‖f‖² beside the mean loss.
+    lipschitz : float
+        L, the loss's Lipschitz constant in the prediction.
+    kappa : float
+        κ, the largest √k(x, x).
     """
-    reach = positive(lipschitz, "lipschitz") * check_number(kappa, "kappa", 0)
-    reach /= math.sqrt(positive(regularization, "regularization"))
-    return math.nextafter(reach * reach / (2 * rows(n)) * ROUND_UP, math.inf)
+    reach = positive(lipschitz, "lipschitz"), check_number(kappa, "kappa", 0)
+    penalty = positive(regularization, "regularization")
+    return product(*reach, *reach, 0.5 / count(n, "n"), over=penalty)
 
 
 def stability_radius(n: int, *, beta: float, delta: float, max_loss: float) -> float:
@@ -108,19 +187,18 @@ def stability_radius(n: int, *, beta: float, delta: float, max_loss: float) -> f
 
     With probability 1 − δ, R − R̂ is at most that for an algorithm of uniform stability β.
     Bousquet and Elisseeff, Stability and Generalization.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    beta : float
+        β, such as `tikhonov_stability`.
+    delta : float
+        δ, the probability with which the bound may fail.
+    max_loss : float
+        B, the largest loss.
     """
-    spread = 4 * rows(n) * nats(beta, "beta") + positive(max_loss, "max_loss")
-    return (2 * beta + spread * math.sqrt(surprise(delta) / (2 * n))) * ROUND_UP
-
-
-def least_over_r(bound: Callable[[float], float], largest: float, n: float) -> float:
-    """Return about the least value of a bound that holds for every r. Any r is safe."""
-    logs = math.log(largest) - np.linspace(0, math.log(n) + 12, 40)
-    values = [bound(math.exp(log)) for log in logs]
-    best = int(np.argmin(values))
-    if math.isinf(values[best]):
-        return math.inf
-    ends = logs[min(best + 1, len(logs) - 1)], logs[max(best - 1, 0)]
-    ceiling = 2 * values[best]  # Keeps infinities out of the search.
-    found = minimize_scalar(lambda log: min(bound(math.exp(log)), ceiling), bounds=ends)
-    return min(values[best], float(found.fun))
+    beta, root = nats(beta, "beta"), math.sqrt(2 * count(n, "n") * surprise(delta))
+    sampling = hoeffding_radius(n, delta=delta, max_loss=max_loss, two_sided=False)
+    return product(2, beta, 1 + root) + sampling

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ermlab import bounds
-from ermlab.bounds.covering import LogCovering
+from ermlab.bounds.numbers import LogCovering
 from ermlab.certificates.training.kernel_classes import Choice, KernelClasses
 from ermlab.certificates.training.setting import Finding, discounted
 from ermlab.certificates.training.span import Member, Span

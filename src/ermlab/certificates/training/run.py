@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ermlab.bounds.numbers import ROUND_UP
+from ermlab.bounds.rounding import ROUND_UP
 from ermlab.certificates.certificate import Certificate
 from ermlab.certificates.training import balls, occam, pac_bayes
 from ermlab.certificates.training.kernel_classes import KernelClasses
