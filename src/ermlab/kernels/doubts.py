@@ -36,8 +36,7 @@ def doubts(
     if isinstance(kernel, Polynomial) and _is_lopsided(posed, kernel):
         yield LinAlgWarning(
             f"Some values of the {kernel.name} kernel dwarf the others, which are lost to "
-            "rounding. "
-            'Standardize the features and clip outliers, or pass kernel="auto".'
+            'rounding. Standardize the features and clip outliers, or pass kernel="auto".'
         )
 
 

@@ -14,7 +14,7 @@ from ermlab.core.checks import Seed, as_floats
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Regressor
 from ermlab.kernels.functions import Radial
-from ermlab.kernels.machine import KernelMachine
+from ermlab.kernels.machine import KernelMachine, SizeCheck
 
 
 class Tikhonov(KernelMachine):
@@ -127,8 +127,10 @@ class KernelRegressor(Regressor, KernelMachine):
         scores = self._scores(X)
         return scores if np.ndim(self.rkhs_norm_) else scores[:, 0]
 
-    def _columns(self, y: Array) -> Floats:
-        return as_floats(y, "y").reshape(len(y), -1)
+    def _columns(self, y: Array, check_size: SizeCheck) -> Floats:
+        Y = as_floats(y, "y").reshape(len(y), -1)
+        check_size(*Y.shape)
+        return Y
 
 
 class KernelClassifier(Classifier, KernelMachine):
@@ -137,18 +139,21 @@ class KernelClassifier(Classifier, KernelMachine):
     _losses = "squared", "hinge", "logistic", "absolute"
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Return the score of the second of two classes, or else a column for each class."""
+        """Return, for each row of `X`, the score of the second of two classes, or else of each."""
         scores = self._scores(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> Array:
-        """Return the class with the highest score; of tied ones, the first."""
+        """Return the class with the highest score for each row of `X`; of tied ones, the first."""
         winners = self._class_scores(X).argmax(axis=1)
         return self.classes_[winners]
 
     @available_if(lambda self: self.loss in ("squared", "logistic"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return the probability of each class. Hinge and absolute loss estimate none."""
+        """Return the probability of each class in `classes_`, for each row of `X`.
+
+        Hinge and absolute loss estimate none, and lack this method.
+        """
         scores = self._class_scores(X)
         if self.loss == "logistic":
             return softmax(log_expit(scores), axis=1)
@@ -158,8 +163,9 @@ class KernelClassifier(Classifier, KernelMachine):
         scores = self._scores(X)
         return np.hstack([-scores, scores]) if len(self.classes_) == 2 else scores
 
-    def _columns(self, y: Array) -> Floats:
-        codes, _ = self._encode(y)
+    def _columns(self, y: Array, check_size: SizeCheck) -> Floats:
+        codes, n_classes = self._encode(y)
+        check_size(len(y), n_classes)
         return sign_columns(codes, self.classes_)
 
 
@@ -204,6 +210,7 @@ class TikhonovRegressor(KernelRegressor, Tikhonov):
     degree, coef0 : int, float
         Of the polynomial kernel.
     loss : "squared" or "absolute"
+        Absolute loss resists outlying labels, and is several times slower.
     fit_intercept : bool
         Whether there is a b. It is not penalized.
     rank : int, "full" or "auto"
@@ -218,37 +225,97 @@ class TikhonovRegressor(KernelRegressor, Tikhonov):
     Attributes
     ----------
     regularization_, rkhs_norm_ : float, or one per target
+        The λ that was chosen, and ‖f‖.
     norm_bound_ : float, or one per target
         √(C₀/λ), which `rkhs_norm_` cannot exceed. C₀ is the mean loss of f = 0.
     kernel_, gamma_
         The kernel's name, and its γ for each feature or None.
     rank_ : int
+        The number of centres.
     solver_ : "full", "low_rank" or "blocked"
+        All rows as centres; or some, with their kernel values held or computed block by block.
     approximation_error_ : float
         The mean of k(x, x) that the centres leave unexplained. k(x, x) is 1 for a radial kernel.
     path_ : RegularizationPath
+        Each candidate's `regularization`, `rkhs_norm`, `train_loss` and `loo_loss`.
     loo_residuals_ : array or None
         For squared loss, each label minus the prediction of the fit without its row. NaN for rows
         of weight zero, and for those that the blocked solver did not sample.
+    expansion_ : callable
+        The fitted function, with its `centres`, `coefficients` and `intercept`.
+    n_features_in_, feature_names_in_
+        The number of features and, for a data frame, their names.
     """
 
 
 class IvanovRegressor(KernelRegressor, Ivanov):
     """Minimize (1/n) Σ loss(yᵢ, f(xᵢ) + b) subject to ‖f‖ ≤ `max_norm`.
 
-    `max_norm` is a number, a sequence to choose from, or "auto". The other parameters and the
-    attributes are those of `TikhonovRegressor`, and `max_norm_` is the bound that was chosen.
     `regularization_` is a λ at which Tikhonov's solution is this one.
+
+    Parameters
+    ----------
+    max_norm : float, sequence or "auto"
+        The bound on ‖f‖. Leave-one-out chooses from a sequence, or for "auto" from a wide grid.
+    kernel, gamma, degree, coef0, loss, fit_intercept, rank, max_memory, random_state, verbose
+        As for `TikhonovRegressor`.
+
+    Attributes
+    ----------
+    max_norm_ : float, or one per target
+        The bound that was chosen.
+    regularization_, rkhs_norm_, norm_bound_, kernel_, gamma_, rank_, solver_
+        As for `TikhonovRegressor`.
+    approximation_error_, path_, loo_residuals_, expansion_, n_features_in_, feature_names_in_
+        Likewise.
     """
 
 
 class TikhonovClassifier(KernelClassifier, Tikhonov):
     """`TikhonovRegressor` on labels of ±1: one function for two classes, or else one per class.
 
-    `loss` may also be "hinge", for a support vector machine, or "logistic". The functions of all
-    classes share λ, and their squared norms add up to the square of `rkhs_norm_`.
+    The functions of all classes share λ, and their squared norms add up to `rkhs_norm_`².
+
+    Parameters
+    ----------
+    regularization : float, sequence or "auto"
+        λ. Leave-one-out chooses from a sequence, or for "auto" from a wide grid.
+    loss : "squared", "logistic", "hinge" or "absolute"
+        "hinge" gives a support vector machine. Only the first two have `predict_proba`.
+    kernel, gamma, degree, coef0, fit_intercept, rank, max_memory, random_state, verbose
+        As for `TikhonovRegressor`.
+
+    Attributes
+    ----------
+    classes_ : array
+        The classes, in increasing order.
+    regularization_, rkhs_norm_, norm_bound_, kernel_, gamma_, rank_, solver_
+        As for `TikhonovRegressor`.
+    approximation_error_, path_, loo_residuals_, expansion_, n_features_in_, feature_names_in_
+        Likewise.
     """
 
 
 class IvanovClassifier(KernelClassifier, Ivanov):
-    """`TikhonovClassifier` with the bound `max_norm` in place of a penalty."""
+    """`TikhonovClassifier` with the bound `max_norm` in place of a penalty.
+
+    Parameters
+    ----------
+    max_norm : float, sequence or "auto"
+        The bound on ‖f‖. Leave-one-out chooses from a sequence, or for "auto" from a wide grid.
+    loss : "squared", "logistic", "hinge" or "absolute"
+        "hinge" gives a support vector machine. Only the first two have `predict_proba`.
+    kernel, gamma, degree, coef0, fit_intercept, rank, max_memory, random_state, verbose
+        As for `TikhonovRegressor`.
+
+    Attributes
+    ----------
+    max_norm_ : float
+        The bound that was chosen.
+    classes_ : array
+        The classes, in increasing order.
+    regularization_, rkhs_norm_, norm_bound_, kernel_, gamma_, rank_, solver_
+        As for `TikhonovRegressor`.
+    approximation_error_, path_, loo_residuals_, expansion_, n_features_in_, feature_names_in_
+        Likewise.
+    """

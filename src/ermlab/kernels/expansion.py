@@ -7,6 +7,7 @@ import numpy as np
 from ermlab.bounds.gaussian import clipped_mean
 from ermlab.core.algebra import times
 from ermlab.core.arrays import Array, Floats
+from ermlab.core.errors import InputError
 from ermlab.kernels.functions import Kernel
 from ermlab.kernels.problem import row_blocks
 
@@ -25,7 +26,13 @@ class Expansion:
         scores = np.empty((len(X), len(self.intercept)))
         for part in row_blocks(len(X), max(len(self.centres), X.shape[1])):
             scores[part] = times(self.kernel.matrix(X, part, self.centres), self.coefficients)
-        scores += self.intercept
+        with np.errstate(over="ignore"):
+            scores += self.intercept
+        if not np.isfinite(scores).all():
+            raise InputError(
+                "A prediction must be a number that floats hold; that for row "
+                f"{np.isfinite(scores).all(axis=1).argmin()} overflows. Rescale the labels."
+            )
         return scores
 
 

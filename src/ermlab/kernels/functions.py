@@ -150,6 +150,19 @@ def not_a_kernel(evidence: str) -> InputError:
     )
 
 
+def require_visible(kernel: Kernel, X: Floats, rows: Ints) -> None:
+    """Refuse a kernel whose values on these rows are lost to underflow. It may well be 0."""
+    if isinstance(kernel, Radial):
+        return
+    size = np.abs(kernel.diagonal(X, rows)).max()
+    is_zero = not size and not (isinstance(kernel, Scaled) and kernel.place(X[rows]).any())
+    if size < 1 / _LARGEST and not is_zero:
+        raise InputError(
+            f"A kernel's values must reach {1 / _LARGEST:g}; on these rows the largest is "
+            f"{size:g}. Rescale the features."
+        )
+
+
 def _moderate(values: Floats, name: str) -> Floats:
     if (size := max(values.max(initial=0), -values.min(initial=0))) > _LARGEST:
         raise InputError(

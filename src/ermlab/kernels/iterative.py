@@ -18,6 +18,7 @@ _PATIENCE = 3
 _NEGLIGIBLE = 1e-9  # Of the loss of the zero function.
 _ON_SPHERE = 1e-8
 _LEAST_PENALTY = 1e-14
+_FLATTENING = 1e60  # In units of the mean of k(x, x).
 _TINY = 1e-100  # Squares of this and of its inverse are still floats.
 
 
@@ -56,9 +57,14 @@ class Target:
         )
 
     def tikhonov(self, penalty: float) -> Fit:
+        solvable = self._solvable(penalty)
         for column in self.columns:
-            column.solve(min(max(penalty, _TINY), 1e250))
-        return self.snapshot(penalty)
+            column.solve(solvable)
+        fit = self.snapshot(penalty)
+        if penalty > solvable:  # So near to 0, the function is proportional to 1/λ.
+            shrink = solvable / penalty
+            return fit._replace(norm=fit.norm * shrink, coordinates=fit.coordinates * shrink)
+        return fit
 
     def ivanov(self, bound: float) -> Fit:
         """Search for the penalty whose solution has this norm."""
@@ -84,11 +90,11 @@ class Target:
 
         if inside.norm < aim:
             fit = known[brentq(excess, *known, xtol=_ON_SPHERE, disp=False)]
-        return fit.at_norm(bound)
+        return fit.at_norm(bound)._replace(penalty=fit.penalty * (aim / bound))
 
     def leave_one_out(self, penalty: float, positions: Ints) -> float:
         """Fit the loss with its kink rounded, and return about its leave-one-out loss."""
-        problem = self.features.problem
+        problem, penalty = self.features.problem, self._solvable(penalty)
         for _ in range(6):
             losses = np.zeros(len(positions))
             for column in self.columns:
@@ -105,6 +111,11 @@ class Target:
             if self._width > before / 2:
                 break
         return float(np.average(losses, weights=problem.weights[positions]))
+
+    def _solvable(self, penalty: float) -> float:
+        """Return the nearest penalty at which no square in the solver overflows or underflows."""
+        trace = self.features.trace or 1
+        return min(max(penalty, _TINY * min(trace, 1)), _FLATTENING * trace)
 
     def _is_slack(self, fit: Fit, before: Fit, bound: float) -> bool:
         """Return whether lower penalties gain nothing.

@@ -3,6 +3,8 @@
 import sys
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -22,13 +24,16 @@ from ermlab.core.checks import (
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import X_RULES, Estimator
 from ermlab.kernels import options
+from ermlab.kernels.budget import Budget
 from ermlab.kernels.doubts import doubts
 from ermlab.kernels.expansion import Expansion
-from ermlab.kernels.functions import Scaled
+from ermlab.kernels.functions import Scaled, require_visible
 from ermlab.kernels.posing import Posed
 from ermlab.kernels.problem import Goal, Report
 from ermlab.kernels.scales import learn_scales
-from ermlab.kernels.solve import Budget, Solver
+from ermlab.kernels.solve import Solver
+
+SizeCheck = Callable[[int, int], None]  # Refuses so many rows and columns of labels.
 
 
 class KernelMachine(Estimator):
@@ -48,10 +53,21 @@ class KernelMachine(Estimator):
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Choose whatever is "auto" or a sequence, and solve."""
+        """Choose whatever is "auto" or a sequence, solve, and return the estimator.
+
+        Parameters
+        ----------
+        X : array or data frame
+            The inputs or, with kernel="precomputed", their kernel matrix.
+        y : array
+            The labels. A regressor also takes a column for each of several targets.
+        sample_weight : array, optional
+            One non-negative weight for each row.
+        """
         with self._all_or_nothing():
             goal, rank, budget = self.check_arguments()
-            posed, is_flat = self._pose(X, y, sample_weight)
+            check_size = partial(budget.check_columns, rank=rank, goal=goal)
+            posed, is_flat = self._pose(X, y, sample_weight, check_size)
             problem, units = posed.problem, posed.units
             budget.check(rank, len(problem))
 
@@ -61,14 +77,14 @@ class KernelMachine(Estimator):
             kernel = kernels[0]
             if options.has_gamma(kernel) and is_auto(self.gamma):
                 kernel = learn_scales(cast(list[Scaled], kernels), problem, rng, report)
+            require_visible(kernel, problem.X, problem.index)
             solver = Solver(problem, kernel, goal.in_units(problem, units), budget, rng, report)
             solution, self.solver_ = solver.solve(rank)
             for doubt in doubts(posed, kernel, goal, solution, self.solver_):
                 warnings.warn(doubt, stacklevel=2)
 
             centres = kernel.centres(problem.X, solution.centres)
-            function = solution.coefficients * units, solution.intercept * units + posed.origin
-            self.expansion_ = Expansion(kernel, centres, *function)
+            self.expansion_ = Expansion(kernel, centres, *posed.function(solution))
             self.rank_ = len(problem if self.solver_ == "full" else centres)
             for name, value in posed.results(goal, solution, flat=is_flat).items():
                 setattr(self, name, value)
@@ -86,11 +102,13 @@ class KernelMachine(Estimator):
 
     @property
     def kernel_(self) -> Any:
+        """The name of the fitted kernel, or the function that was given."""
         check_is_fitted(self)
         return getattr(self.expansion_.kernel, "name", self.kernel)
 
     @property
     def gamma_(self) -> Floats | None:
+        """The fitted γ of each feature, or None for a kernel that takes none."""
         check_is_fitted(self)
         kernel = self.expansion_.kernel
         if not (isinstance(kernel, Scaled) and options.has_gamma(kernel)):
@@ -98,7 +116,9 @@ class KernelMachine(Estimator):
         with np.errstate(over="ignore"):
             return kernel.scale ** options.gamma_power(kernel.name)
 
-    def _pose(self, X: Any, y: Any, sample_weight: Any) -> tuple[Posed, bool]:
+    def _pose(
+        self, X: Any, y: Any, sample_weight: Any, check_size: SizeCheck
+    ) -> tuple[Posed, bool]:
         """Return the problem, and whether its results need no axis for targets."""
         tags = self.__sklearn_tags__()
         joint = tags.estimator_type == "classifier"
@@ -106,7 +126,7 @@ class KernelMachine(Estimator):
         require_finite(X, "X")
         posed = Posed.of(
             X,
-            self._columns(y),
+            self._columns(y, check_size),
             check_weights(sample_weight, len(X)),
             merge=not tags.input_tags.pairwise,
             loss=self.loss,
@@ -115,7 +135,7 @@ class KernelMachine(Estimator):
         )
         return posed, joint or y.ndim == 1
 
-    def _columns(self, y: Array) -> Floats:
+    def _columns(self, y: Array, check_size: SizeCheck) -> Floats:
         """Return the labels as columns of numbers."""
         raise NotImplementedError
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ermlab.core.arrays import Floats, Ints
+from ermlab.core.errors import InputError
 from ermlab.core.row_index import RowIndex, as_words
 from ermlab.kernels.losses import loss_values
 from ermlab.kernels.problem import Goal, Problem, RegularizationPath, Solution
@@ -46,8 +47,9 @@ class Posed:
         # Copies leave together, or they would pass for proof that there is no noise. But among few
         # inputs, or at one that has several labels, they are chance repeats, and only one leaves.
         by_chance = (np.bincount(inputs)[inputs] > 1) | (inputs.max() < _FEW_INPUTS)
-        by_chance &= not (counts % 1).any()
-        shares = np.where(by_chance, (1 / counts.max() / totals).clip(max=1), 1)
+        shares = np.ones(len(index))
+        if not (counts % 1).any():
+            shares[by_chance] = (1 / counts.max() / totals[by_chance]).clip(max=1)
 
         origin, units = _label_scale(Y[index], **settings)
         places = np.full(len(X), -1)
@@ -62,15 +64,26 @@ class Posed:
         )
         return cls(problem=problem, origin=origin, units=units, places=places, inputs=inputs)
 
+    def function(self, solution: Solution) -> tuple[Floats, Floats]:
+        """Return the coefficients and the intercept, in the caller's units."""
+        with np.errstate(over="ignore"):
+            coefficients = solution.coefficients * self.units
+            intercept = solution.intercept * self.units + self.origin
+            total = np.abs(coefficients).sum(axis=0) + np.abs(intercept)
+        if not np.isfinite(total).all():
+            raise InputError(
+                "A fit's coefficients must be numbers that floats hold; with labels of about "
+                f"{self.units.max():.0e} they overflow. Rescale the labels."
+            )
+        return coefficients, intercept
+
     def results(self, goal: Goal, solution: Solution, *, flat: bool) -> dict[str, Any]:
         """Return the attributes that describe a fit. If `flat`, they have no axis for targets."""
         problem, path, unit = self.problem, solution.path, self.units[: self.problem.n_targets]
-        zero_loss = loss_values(
-            problem.loss, problem.Y, problem.offset * (problem.loss == "squared")
-        )
+        is_squared = problem.loss == "squared"
+        zero_loss = loss_values(problem.loss, problem.Y, problem.offset * is_squared)
         zero_loss = problem.pool(np.einsum("i,ik->k", problem.weights, zero_loss))
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            is_squared = problem.loss == "squared"
             penalty_unit, loss_unit = (1.0, unit**2) if is_squared else (1 / unit, unit)
             columns = (
                 path.regularization * penalty_unit,

@@ -7,10 +7,12 @@ from typing import Literal
 import numpy as np
 
 from ermlab.core.arrays import Floats, Ints
+from ermlab.core.errors import InputError
 
 Report = Callable[[str], None]
 
 INSIDE = 1 - 1e-11  # Aim this far inside a ball, so that rounding cannot leave it.
+MOST_PENALTY = 1e305
 _BLOCK_VALUES = 2**21
 
 
@@ -78,7 +80,10 @@ class Goal:
         power = -1 if self.kind == "max_norm" else int(problem.loss == "absolute")
         with np.errstate(over="ignore"):
             values = self.values * units[: problem.n_targets] ** power
-        return Goal(self.kind, np.where(self.values > 0, values.clip(5e-324, 1e300), 0))
+        too_strict = values < 1 / MOST_PENALTY if self.kind == "max_norm" else values > MOST_PENALTY
+        if too_strict.any():
+            raise vanishing(f"{self.kind}={self.values[too_strict.any(axis=1)][0, 0]:g}")
+        return Goal(self.kind, np.where(self.values > 0, values.clip(5e-324, MOST_PENALTY), 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +123,13 @@ class Solution:
     converged: bool = True
     error: float = 0.0  # The mean of k(x, x) − k̂(x, x), for the low-rank kernel k̂.
     freedom: float = 0.0  # Σ w / (w + λ) at the least λ chosen, for a low rank and squared loss.
+
+
+def vanishing(argument: str) -> InputError:
+    return InputError(
+        f"The function must be at least {1 / MOST_PENALTY:g} times the labels, or floats lose it; "
+        f"with {argument} it is less. Allow a larger function, or rescale the labels."
+    )
 
 
 def row_blocks(n_rows: int, width: int) -> Iterator[slice]:

@@ -21,11 +21,9 @@ from ermlab.kernels.functions import Scaled
 from ermlab.kernels.problem import Problem, Report
 
 MOST_ROWS = 1000
-_SPREADS = (
-    0.1,
-    0.5,
-    2.0,
-)  # A prior's standard deviation of a log scale, around the mean of them all.
+LEAST_SPREAD = 1e-303  # The scale of a narrower feature would overflow, so it counts as constant.
+# A prior's standard deviation of a log scale, around the mean of them all.
+_SPREADS = 0.1, 0.5, 2.0
 _ROWS_PER_SCALE, _LEAST_ROWS_TO_SPLIT = 15, 40
 _LOG_SCALE_ENDS = -9.0, 9.0
 _LOG_NOISE_ENDS = math.log(1e-9), math.log(1e4)
@@ -128,7 +126,7 @@ def _standardize(X: Floats) -> tuple[Floats, Floats]:
     middle, size = np.quantile(halves, [0.5, 0.9], axis=0, method="higher")
     size = np.where((middle > 0) & (size / 100 > middle), np.minimum(middle, 1e307) * 3, size)
     size = np.where(size > 0, size, halves.max(axis=0))
-    varies = size > 1e-303
+    varies = size > LEAST_SPREAD
     return shift, varies / np.where(varies, size, 1) / math.sqrt(max(varies.sum(), 1)) / 2
 
 
@@ -184,6 +182,5 @@ def _cost(point: Floats, kernel: Scaled, Z: Floats, evidence: Evidence) -> tuple
     gradient = np.append(kernel.scale_gradient(Z, values, outer), by_noise)
 
     deviations = (point[:-1] - point[:-1].mean()) / evidence.spread
-    return cost + (deviations**2).sum() / 2, gradient / 2 + np.append(
-        deviations / evidence.spread, 0
-    )
+    prior_gradient = np.append(deviations / evidence.spread, 0)
+    return cost + (deviations**2).sum() / 2, gradient / 2 + prior_gradient

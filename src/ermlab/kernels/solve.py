@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ermlab.core.arrays import Ints
-from ermlab.core.errors import InputError
+from ermlab.kernels.budget import FULL_FOR_A_PATH, MOST_AUTO_RANK, Budget, is_full
 from ermlab.kernels.features import Features
 from ermlab.kernels.functions import Kernel
 from ermlab.kernels.guide import Guide
@@ -18,11 +18,9 @@ from ermlab.kernels.problem import Goal, Problem, Report, Solution
 
 Method = Literal["full", "low_rank", "blocked"]
 
-GIB = 2**30
 _ALWAYS_FULL = 1000
-_FULL_FOR_A_PATH = 5000  # Above this, the eigenvectors take more than half a minute.
 # rank="auto" keeps rows × rank² below the first number, as far as the two ranks beside it allow.
-_SQUARED_EFFORT = 1e12, 1000, 3000
+_SQUARED_EFFORT = 1e12, 1000, MOST_AUTO_RANK
 _ITERATIVE_EFFORT = 1e10, 500, 2000
 _LOST_FREEDOM = 0.01  # error / λ bounds the degrees of freedom that a low rank takes from the fit.
 _FIRST_ERROR, _STRIDE = 1e-4, 300
@@ -32,39 +30,6 @@ _ITERATIVE_ERROR = 1e-9
 _ROWS_PER_PIVOT, _LEAST_SAMPLE = 6, 5000
 # Where the features are not held, leave-one-out reads this many rows: to choose, or just to report.
 _ROWS_TO_CHOOSE, _ROWS_TO_REPORT = 10_000, 2_000
-
-
-@dataclass(frozen=True)
-class Budget:
-    """How many floats the large arrays of a fit may hold at once."""
-
-    gib: float
-
-    @property
-    def most_rows_in_full(self) -> int:
-        """The kernel matrix takes a third; the rest is room to factor it."""
-        return math.isqrt(int(self.gib * GIB / 8 / 3))
-
-    @property
-    def most_rank(self) -> int:
-        """Six square matrices take half."""
-        return max(math.isqrt(int(self.gib * GIB / 8 / 12)), 1)
-
-    def most_rows_held(self, rank: int) -> int:
-        """The factor takes a quarter, and so do the eigenvectors made from it."""
-        return max(int(self.gib * GIB / 8 / 4 / rank), rank)
-
-    def check(self, rank: int | str, n_rows: int) -> None:
-        """Refuse a rank that does not fit."""
-        if rank == "auto" or (n_rows <= self.most_rows_in_full and _is_full(rank, n_rows)):
-            return
-        if _is_full(rank, n_rows) or int(rank) > self.most_rank:
-            floats = 3 * n_rows**2 if _is_full(rank, n_rows) else 12 * int(rank) ** 2
-            raise InputError(
-                f"A fit must stay within max_memory={self.gib:g} GiB; rank={rank!r} on {n_rows:,} "
-                f'rows needs {math.ceil(800 * floats / GIB) / 100:,g} GiB. Pass rank="auto" or a '
-                f"rank of at most {self.most_rank:,}, or raise max_memory."
-            )
 
 
 @dataclass(frozen=True)
@@ -81,7 +46,7 @@ class Solver:
     def solve(self, rank: int | str) -> tuple[Solution, Method]:
         n_rows = len(self.problem)
         small = n_rows <= min(_ALWAYS_FULL, self.budget.most_rows_in_full)
-        if _is_full(rank, n_rows) or (rank == "auto" and small):
+        if is_full(rank, n_rows) or (rank == "auto" and small):
             return self._in_full()
         if rank != "auto":
             return self._at_error(self._pivoting(int(rank)), 0)
@@ -106,7 +71,7 @@ class Solver:
         given = goal.values if goal.kind == "regularization" else None
         is_direct = given is not None and not np.ptp(given)
         full_is_near = n_rows <= self.budget.most_rows_in_full and (
-            is_direct or n_rows <= _FULL_FOR_A_PATH
+            is_direct or n_rows <= FULL_FOR_A_PATH
         )
         most = self._affordable_rank(*_SQUARED_EFFORT)
         if full_is_near:
@@ -161,7 +126,3 @@ class Solver:
     def _affordable_rank(self, effort: float, least: int, most: int) -> int:
         rank = max(least, min(math.isqrt(int(effort / len(self.problem))), most))
         return min(rank, self.budget.most_rank)
-
-
-def _is_full(rank: int | str, n_rows: int) -> bool:
-    return rank == "full" or (isinstance(rank, int) and rank >= n_rows)

@@ -64,6 +64,7 @@ class KernelClasses:
         self.has_levels = is_auto(estimator.gamma) and options.has_gamma(self._kernels[0])
 
         n, classes = len(setting), setting.classes
+        self.budget.check_columns(n, 1 if classes is None else len(classes), self.rank, goal)
         self.problem = Problem(
             X=setting.X,
             index=np.arange(n),
@@ -93,7 +94,8 @@ class KernelClasses:
         known = noise if noise > 0.6 * self.problem.Y.var(axis=0).mean() else None
         rng = np.random.default_rng(0)
         learned = scales.learn_scales(self._kernels, self.problem, rng, lambda _: None, known)
-        ratios = (learned.scale / self._even_scale.clip(1e-305)).clip(2.0**-8, 2.0**8)
+        with np.errstate(over="ignore"):
+            ratios = (learned.scale / self._even_scale.clip(5e-324)).clip(2.0**-8, 2.0**8)
         even = self.even_shape(learned, _level(np.sqrt(np.mean(ratios**2))))
         level = _level(max(np.median(ratios[ratios > ratios.max() / 16]), ratios.max() / 8))
         logs = np.log2(ratios) - level / 2
@@ -120,7 +122,7 @@ class KernelClasses:
     @cached_property
     def _even_scale(self) -> Floats:
         domain = self.setting.domain
-        varies = (domain.low < domain.high) & (domain.half_range > 1e-300)
+        varies = (domain.low < domain.high) & (domain.half_range > scales.LEAST_SPREAD)
         return varies / np.where(varies, domain.half_range, 1) / math.sqrt(max(varies.sum(), 1))
 
 
