@@ -169,7 +169,7 @@ def test_the_default_seed_is_fresh(losses):
         ([], {}, "non-empty"),
         ([[0.5]], {}, "flat"),
         ([0.5], {"method": "binomial"}, "losses of 0 or 1; got 0.5"),
-        ([0.5], {"method": "normal"}, "one of betting, "),
+        ([0.5], {"method": "normal"}, 'one of "betting", '),
         ([0.5], {"random_state": -1}, "seed must be a whole number"),
     ],
 )

@@ -19,11 +19,19 @@ class Certificate:
     loss : str
         What is bounded, in words.
     empirical : float
-        The mean loss on the `n` independent units, each a `unit`: a row, or a group of rows.
-    lower : float or None
-        None where the method gives no lower bound.
+        The mean loss on the sample.
+    upper, lower : float
+        The bounds. `lower` is None where the method gives none.
     max_loss : float
         The largest value of the loss. An upper bound that large says nothing.
+    delta : float
+        The probability with which each side may fail.
+    n, unit : int, str
+        How many independent units the sample has, and what they are: rows, or groups of rows.
+    method : str
+        The name of the bound.
+    assumptions : tuple of str
+        What the promise rests on, in sentences.
     seed : int or None
         Pass it as `random_state` to get the same bounds again. None if the method uses no chance.
     baseline : float or None
@@ -51,6 +59,7 @@ class Certificate:
 
     @property
     def vacuous(self) -> bool:
+        """Whether the upper bound is the largest loss, and so says nothing."""
         return self.upper >= self.max_loss
 
     @property

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab import bounds
+from ermlab.bounds.rounding import DUST
 from ermlab.certificates.certificate import Certificate
-from ermlab.certificates.units import Units
+from ermlab.certificates.units import Units, require_summable
 from ermlab.core.baseline import constant_loss
 from ermlab.core.checks import Seed, check_delta, draw_seed
 from ermlab.core.errors import InputError
@@ -32,6 +33,8 @@ def certify_predictions(
 
     Parameters
     ----------
+    y_true, y_pred : array
+        The labels and the predictions. They are paired by position, whatever their index.
     loss : str, Capped, Tolerance or Loss
         "squared" and "absolute" take numbers, "zero_one" labels, "brier" class probabilities,
         and "hinge" scores. "log" takes probabilities, and must be `Capped`.
@@ -51,6 +54,10 @@ def certify_predictions(
     groups : array, optional
         The patient, customer or the like of each row. Groups are then the independent units, and
         the risk is the mean over groups of a group's mean loss.
+
+    Returns
+    -------
+    Certificate
     """
     losses = measure(loss, y_true, y_pred, y_range=y_range, classes=classes)
     units = Units.of(groups, len(losses.values))
@@ -78,8 +85,19 @@ def compare_predictions(
     """Bound the true risk of `y_pred` minus that of `y_other`, from their losses on the same rows.
 
     An upper bound below 0 certifies that `y_pred` is the better one. Pairing the losses is much
-    tighter than two certificates where the models err on the same rows. The options are those of
-    `certify_predictions`.
+    tighter than two certificates where the models err on the same rows.
+
+    Parameters
+    ----------
+    y_true, y_pred, y_other : array
+        The labels, and two models' predictions of them. They are paired by position.
+    loss, delta, y_range, method, random_state, classes, groups
+        As for `certify_predictions`.
+
+    Returns
+    -------
+    Certificate
+        Its `terms` hold each model's own mean loss.
     """
     ours, theirs = (
         measure(loss, y_true, predicted, y_range=y_range, classes=classes)
@@ -112,8 +130,21 @@ def certify(
 ) -> Certificate:
     """Bound the true risk of a fitted model, from rows `X`, `y` that it has never seen.
 
-    The options are those of `certify_predictions`. The model needs `predict`. A loss of
-    probabilities uses its `predict_proba`, and "hinge" its `decision_function`, if it has them.
+    Parameters
+    ----------
+    model : anything with `predict`
+        A loss of probabilities uses its `predict_proba`, and "hinge" its `decision_function`, if it
+        has them.
+    X, y : arrays or data frames
+        The held-out inputs, as the model takes them, and their labels.
+    loss, delta, y_range, method, random_state, groups
+        As for `certify_predictions`.
+    classes : array, optional
+        As for `certify_predictions`. By default the model's own.
+
+    Returns
+    -------
+    Certificate
     """
     kind = takes(loss)
     if not hasattr(model, "predict"):
@@ -160,12 +191,13 @@ def _bound(
     losses: Measured, least: float, units: Units, delta: float, method: str, random_state: Seed
 ) -> Certificate:
     """Certify the mean of values that lie between `least`, 0 or −upper, and `losses.upper`."""
+    require_summable(losses)
     delta, method = check_delta(delta), _choose_method(method, losses, units)
     seed = draw_seed(random_state) if method == "betting" else None
     shares = units.means(losses.values / losses.upper)
     low = least / losses.upper
     scaled = ((shares - low) / (1 - low)).clip(0, 1)
-    # Both bounds leave more room than the rounding of these scalings takes.
+    # Both bounds leave more room than the rounding of these scalings takes, short of underflow.
     upper, lower = (
         (side(scaled, delta=delta, method=method, random_state=seed) * (1 - low) + low)
         * losses.upper
@@ -174,8 +206,8 @@ def _bound(
     return Certificate(
         loss=losses.name,
         empirical=float(shares.mean()) * losses.upper,
-        upper=upper,
-        lower=lower,
+        upper=min(upper + DUST, float(losses.upper)),
+        lower=max(lower - DUST, float(least)),
         max_loss=float(losses.upper),
         delta=delta,
         n=len(scaled),

@@ -1,5 +1,6 @@
 """What is independent in a held-out sample: each row, or each group of rows."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,17 @@ from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.errors import InputError
+from ermlab.core.losses import Measured
 from ermlab.core.predictions import as_labels
+
+
+def require_summable(losses: Measured) -> None:
+    """Refuse a loss so large that its sum over the rows could overflow."""
+    if math.isinf(len(losses.values) * float(losses.upper)):
+        raise InputError(
+            f"The losses of {len(losses.values):,} rows must have a sum that floats hold; each can "
+            f"reach {losses.upper:g}. Rescale the labels and predictions, or lower the cap."
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,7 +96,8 @@ def _round_classes(model: Any, setting: Setting) -> Iterator[_Rounding]:
     at_empty, n_classes = counts[:, winners[-1]], counts.shape[1]
     n_possible = 0 if setting.classes is None else len(setting.classes)
     gains, base_loss = counts.max(axis=1) - at_empty, len(setting) - at_empty.sum()
-    yield _Rounding(max(n_possible, 2), np.eye(n_classes)[winners], gains, base_loss)
+    values = (winners[:, None] == np.arange(n_classes)).astype(float)
+    yield _Rounding(max(n_possible, 2), values, gains, base_loss)
 
 
 def _prune(

@@ -48,10 +48,14 @@ def certify_training(
     ----------
     estimator : a Tikhonov, Ivanov or plain histogram estimator
         Its arguments must have been chosen without these rows. It is not changed.
+    X, y : arrays or data frames
+        The training rows, and their labels.
     domain, y_range : (low, high)
         Ranges known without these rows; rows outside them are refused. Each end of `domain` is one
         number or one per feature. Only regression needs `y_range`.
     loss : "squared" for a regressor, or "zero_one" for a classifier
+    delta : float
+        The probability with which the bound may fail.
     method : str
         "pac_bayes", "rademacher", "covering" or "stability" for a kernel machine, and "occam" for a
         histogram. "best" tries all that apply, and splits `delta` among them.
@@ -60,6 +64,12 @@ def certify_training(
     random_state : int or NumPy generator, optional
         Seeds the draw of a classifier by "pac_bayes". By default it is the estimator's, or fresh.
         Never draw again to get a better number.
+
+    Returns
+    -------
+    model : a fitted estimator of the same class
+    certificate : Certificate
+        It has no lower bound.
     """
     delta, method = check_delta(delta), check_choice(method, "method", TRAINING_METHODS)
     check_number(delta, "Without held-out rows, delta", 1e-305)
@@ -102,10 +112,9 @@ def _check_kind(estimator: Any) -> None:
     if isinstance(estimator, Interpolator) or 0 in np.ravel(np.array(penalty, object)).tolist():
         raise InputError(
             f"A model that interpolates cannot be certified from its training rows; this {name} "
-            f"does{'' if penalty is None else ', with regularization=0'}. Its bad twin has "
-            "the same "
-            "training error and a far worse risk, so no bound from that error can tell the two "
-            "apart. Use certify on held-out rows."
+            f"does{'' if penalty is None else ', with regularization=0'}. Its bad twin has the "
+            "same training error and a far worse risk, so no bound from that error can tell the "
+            "two apart. Use certify on held-out rows."
         )
     if not isinstance(estimator, Histogram | KernelMachine):
         raise InputError(

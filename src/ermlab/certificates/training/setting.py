@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
 
+from ermlab.certificates.units import require_summable
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.checks import check_y_range, require_finite
 from ermlab.core.domain import Domain
@@ -63,7 +64,7 @@ class Setting:
             labels = class_positions(y, len(classes), classes)[0]
         else:
             low, high = y_range = check_y_range(_declared(y_range, "y_range"))
-            measure(loss, y, y, y_range=y_range)  # Refuses labels outside it.
+            require_summable(measure(loss, y, y, y_range=y_range))  # Refuses labels outside it too.
             labels = ((y - low) / (high - low) * 2 - 1).clip(-1, 1)
         box = Domain.resolve(_declared(domain, "domain"), Sample(X, labels), None)
         _require_inside(X, box)
@@ -89,9 +90,9 @@ class Setting:
     @property
     def rounding(self) -> float:
         """The most that rounding a prediction to a float adds to its share of the largest loss."""
-        return (
-            0.0 if self.y_range is None else 4 * math.ulp(max(map(abs, self.y_range))) / self.unit
-        )
+        if self.y_range is None:
+            return 0.0
+        return 4 * math.ulp(max(map(abs, self.y_range))) / self.unit
 
     @property
     def unit(self) -> float:

@@ -41,10 +41,8 @@ class Span:
         problem, rng = classes.problem, np.random.default_rng([*b"centres"])
         points, rank, error = problem.X, len(problem), 0.0
         if not on_rows:
-            rank, error = (
-                min(_MOST_FIXED_CENTRES, 50 + rank, classes.budget.most_rank),
-                _FIXED_ERROR,
-            )
+            error = _FIXED_ERROR
+            rank = min(_MOST_FIXED_CENTRES, 50 + rank, classes.budget.most_rank)
             rank = rank if isinstance(classes.rank, str) else min(classes.rank, len(problem))
             shares = rng.random((_POINTS_PER_CENTRE * rank, points.shape[1]))
             domain = classes.setting.domain
@@ -65,16 +63,15 @@ class Span:
     @cached_property
     def members(self) -> list[Member]:
         """The estimator's candidates. For "auto", they are those of a fixed grid of penalties."""
-        problem, kind, values = (
-            self.classes.problem,
-            self.classes.goal.kind,
-            self.classes.goal.values,
-        )
+        problem, goal = self.classes.problem, self.classes.goal
+        kind, values = goal.kind, goal.values
         if values is None:
             kind, values = "regularization", _PENALTIES[:, None] * self.choice.kappa**2
         if problem.loss != "squared":
             target = Target(self.features, problem.Y)
-            fits = map(target.ivanov if kind == "max_norm" else target.tikhonov, values[:, 0])
+            fits = map(
+                target.ivanov if kind == "max_norm" else target.tikhonov, values[:, 0].tolist()
+            )
             return [Member(fit.penalty, fit.coordinates, fit.converged) for fit in fits]
         eigenvalues, V, cross = self.eigen
         noise = 1e-14 * eigenvalues.sum()
