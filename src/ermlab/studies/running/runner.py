@@ -2,25 +2,24 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress, TextColumn
 from threadpoolctl import ThreadpoolController
 
-from ermlab.core.errors import InputError, MissingExtraError
+from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, check_folder, write_file
+from ermlab.core.text import printable
 from ermlab.studies.running.fingerprint import Fingerprints
+from ermlab.studies.running.workers import Results, Task, on_dask, on_joblib
 
 Result = TypeVar("Result")
-Task = tuple[Any, ...]
-
-_PATIENCE = 10  # Seconds to wait for a scheduler, and for its first worker.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,48 +56,45 @@ class Runner:
             files = [Path(self.cache, f"{name((function, task))}.pickle") for task in tasks]
         kept = {k: file for k, file in enumerate(files) if file is not None and file.exists()}
         missing = [(k, function, task) for k, task in enumerate(tasks) if k not in kept]
-        arrivals = iter(self._shown(self._run(missing), len(missing), title))
         waiting: dict[int, Result] = {}
-        for k in range(len(tasks)):
-            while k not in kept and k not in waiting:
-                number, waiting[number] = next(arrivals)
-                if (file := files[number]) is not None:
-                    write_file(file, pickle.dumps(waiting[number]))
-            yield pickle.loads(kept[k].read_bytes()) if k in kept else waiting.pop(k)
-        next(arrivals, None)  # Lets the bar and the workers close.
+        # However this ends, the bar closes and the workers stop.
+        with (
+            closing(self._run(missing)) as results,
+            closing(self._shown(results, len(missing), title)) as arrivals,
+        ):
+            for k in range(len(tasks)):
+                while k not in kept and k not in waiting:
+                    number, waiting[number] = next(arrivals)
+                    if (file := files[number]) is not None:
+                        write_file(file, pickle.dumps(waiting[number]))
+                yield _read(kept[k]) if k in kept else waiting.pop(k)
+            next(arrivals, None)  # Workers that come to their own end can be used again.
 
-    def _shown(self, arrivals: Iterable[Any], total: int, title: str) -> Iterable[Any]:
+    def _shown(self, results: Results, total: int, title: str) -> Results:
         console = Console(stderr=True)
         if not (self.progress and console.is_terminal):
-            return arrivals
-        return track(arrivals, title, total, console=console, transient=True)
+            yield from results
+            return
+        name = TextColumn("{task.description}", markup=False)
+        columns = name, *Progress.get_default_columns()[1:]
+        with Progress(*columns, console=console, transient=True) as bar:
+            yield from bar.track(results, total, description=printable(title))
 
-    def _run(self, jobs: list[Task]) -> Iterator[tuple[int, Any]]:
+    def _run(self, jobs: list[Task]) -> Results:
         """Yield each job's number and result as soon as it is done."""
         if not jobs:
             return
         if self.scheduler is None:
-            parallel = Parallel(self.n_jobs, return_as="generator_unordered")
-            yield from parallel(delayed(_call)(*job) for job in jobs)
-            return
-        try:
-            from distributed import Client, as_completed
-        except ModuleNotFoundError as error:
-            raise MissingExtraError("A scheduler", "dask") from error
-        try:
-            client = Client(self.scheduler, timeout=_PATIENCE, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"No Dask scheduler answers at {self.scheduler!r}: {error}. Give the address that "
-                "`dask scheduler` prints, such as tcp://127.0.0.1:8786."
-            ) from None
-        with client:
-            # The scheduler keeps each task's arguments, so it can rerun those of a lost worker.
-            futures = as_completed(
-                [client.submit(_call, *job, pure=False) for job in jobs], loop=client.loop
-            )
-            for future in futures:
-                yield future.result()
+            yield from on_joblib(_call, jobs, self.n_jobs)
+        else:
+            yield from on_dask(_call, jobs, self.scheduler)
+
+
+def _read(file: Path) -> Any:
+    try:
+        return pickle.loads(file.read_bytes())
+    except (pickle.UnpicklingError, EOFError) as error:
+        raise InputError(f"The cached result {file} is damaged: {error}. Delete it.") from None
 
 
 @lru_cache(1)
@@ -108,7 +104,6 @@ def _thread_pools(n_modules: int) -> ThreadpoolController:
 
 
 def _call(number: int, function: Callable[..., Result], task: Task) -> tuple[int, Result]:
-    with _thread_pools(len(sys.modules)).limit(
-        limits=1
-    ):  # The last bits of a BLAS result depend on its threads.
+    # The last bits of a BLAS result depend on its threads.
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         return number, function(*task)

@@ -1,0 +1,87 @@
+"""Calls on joblib's or Dask's workers. Each result comes as soon as it is done."""
+
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
+from typing import Any
+
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+from ermlab.core.errors import InputError, MissingExtraError
+
+Task = tuple[Any, ...]
+Results = Generator[Any, None, None]
+
+_PATIENCE = 10  # Seconds to wait for a scheduler.
+
+
+def on_joblib(function: Callable[..., Any], tasks: Sequence[Task], n_jobs: int | None) -> Results:
+    """Ctrl-C reaches this process alone, which then ends the workers."""
+    with ExitStack() as cleanup:
+        with _interrupts_held(effective_n_jobs(n_jobs) > 1):
+            parallel = Parallel(n_jobs, return_as="generator_unordered")
+            results = parallel(delayed(function)(*task) for task in tasks)
+            cleanup.callback(_cancel, results)
+        # `yield from` would close them itself, with a warning.
+        for result in results:  # noqa: UP028
+            yield result
+
+
+def on_dask(function: Callable[..., Any], tasks: Sequence[Task], scheduler: str) -> Results:
+    """The scheduler keeps each task's arguments, so it can rerun those of a lost worker."""
+    try:
+        from distributed import Client, as_completed
+    except ModuleNotFoundError as error:
+        raise MissingExtraError("A scheduler", "dask") from error
+    try:
+        client = Client(scheduler, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler!r}: {error}. Give the address that "
+            "`dask scheduler` prints, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        futures = as_completed(
+            [client.submit(function, *task, pure=False) for task in tasks], loop=client.loop
+        )
+        for future in futures:
+            yield future.result()
+
+
+def _cancel(results: Results) -> None:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        results.close()
+
+
+@contextmanager
+def _interrupts_held(is_needed: bool) -> Iterator[None]:
+    """Put off Ctrl-C until the block ends. Processes that start in it never receive one.
+
+    A worker would print a traceback if it got one while it imports its modules.
+    """
+    if not (is_needed and hasattr(signal, "pthread_sigmask")):
+        yield
+        return
+    held: list[int] = []
+
+    def release() -> None:
+        if held:
+            signal.raise_signal(signal.SIGINT)
+
+    with ExitStack() as undo:
+        undo.callback(release)
+        # The mask covers this thread only, and a signal may arrive through any other.
+        if threading.current_thread() is threading.main_thread() and signal.getsignal(
+            signal.SIGINT
+        ):
+            handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+            undo.callback(signal.signal, signal.SIGINT, handler)
+        for tracker in (resource_tracker, loky_tracker):  # Starting one would lift the mask.
+            tracker.ensure_running()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
