@@ -11,11 +11,8 @@ from ermlab.studies.problems import RegressionProblem
 
 
 def _experiment(rng: np.random.Generator, quick: bool) -> Findings:
-    problem, sizes, rows = (
-        RegressionProblem(n_features=2),
-        powers_of_two(4, 14 if quick else 18, 2),
-        [],
-    )
+    problem = RegressionProblem(n_features=2)
+    sizes, rows = powers_of_two(4, 14 if quick else 18, 2), []
     for n in sizes:
         X, y = problem.sample(n, rng)
         model = twin(problem, 1, spike_radius=1).fit(X, y)
@@ -26,15 +23,8 @@ def _experiment(rng: np.random.Generator, quick: bool) -> Findings:
         promised = min(np.diff(np.sort(X, axis=0), axis=0).min() / 3, slot / 3)
         shifts = (model.offset_ + 1) / slot - 0.5
         scanned = [_first_free(set(column), n + 1) for column in ((X + 1) % width // slot).T]
-        rows.append(
-            (
-                model.spike_radius_,
-                promised,
-                to_face,
-                to_neighbour / 2,
-                np.abs(shifts - scanned).max(),
-            )
-        )
+        missed = np.abs(shifts - scanned).max()
+        rows.append((model.spike_radius_, promised, to_face, to_neighbour / 2, missed))
     radius, promised, to_face, half_apart, slots_off = np.transpose(rows)
     checks = [
         Check("radius / the theorem's, at worst", "at least", 1, (radius / promised).min(), 1e-6),

@@ -15,7 +15,18 @@ LECTURE = "Mukherjee and Rakhlin"
 
 @dataclass(frozen=True)
 class Check:
-    """The measured value must be at most, at least, or within `tolerance` of the predicted one."""
+    """A measured value beside the one that a claim predicts.
+
+    Attributes
+    ----------
+    what : str
+        What was measured, in words.
+    relation : "at most", "at least" or "equal to"
+        How `measured` must stand to `predicted`.
+    predicted, measured : float
+    tolerance : float
+        By how much the relation may be missed.
+    """
 
     what: str
     relation: Literal["at most", "at least", "equal to"]
@@ -25,11 +36,13 @@ class Check:
 
     @property
     def holds(self) -> bool:
+        """Whether the relation holds, within the tolerance."""
         excess = float(self.measured) - float(self.predicted)
         misses = {"at most": excess, "at least": -excess, "equal to": abs(excess)}
         return misses[self.relation] <= float(self.tolerance)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return values that JSON can hold. A number that is not finite becomes None."""
         numbers = {
             name: float(getattr(self, name)) for name in ("predicted", "measured", "tolerance")
         }
@@ -53,7 +66,18 @@ class Claim:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """What the experiment of a claim found, or why it was skipped."""
+    """What the experiment of a claim found, or why it was skipped.
+
+    Attributes
+    ----------
+    name, source, statement : str
+        Those of the claim.
+    checks : list of Check
+    panels : list
+        The data of the claim's figure.
+    skipped : str or None
+        Why the experiment did not run, if it did not.
+    """
 
     name: str
     source: str
@@ -64,10 +88,14 @@ class Outcome:
 
     @property
     def holds(self) -> bool | None:
+        """Whether every check holds; None if the experiment was skipped."""
         return None if self.skipped else all(check.holds for check in self.checks)
 
     def to_dict(self) -> dict[str, Any]:
-        """`predicted` and `measured` are those of the first check that fails, or else the first."""
+        """Return values that JSON can hold.
+
+        `predicted` and `measured` are those of the first check that fails, or else the first.
+        """
         checks = [check.to_dict() for check in self.checks]
         shown = min(checks, key=lambda check: check["holds"], default={})
         return {

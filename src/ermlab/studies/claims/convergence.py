@@ -7,16 +7,13 @@ import numpy as np
 from ermlab.networks import to_network
 from ermlab.plotting.panels import Panel, Series
 from ermlab.studies.claims.claim import PAPER, Check, Claim, Findings
-from ermlab.studies.claims.tools import averaged, distance, powers_of_two, twin
+from ermlab.studies.claims.tools import averaged, distance, joined, powers_of_two, twin
 from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
 
 
 def _twins(rng: np.random.Generator, quick: bool) -> Findings:
-    found = [_twins_on(RegressionProblem(atoms=atoms), rng, quick) for atoms in (0, 0.4)]
-    return [check for checks, _ in found for check in checks], [
-        p for _, panels in found for p in panels
-    ]
+    return joined(*(_twins_on(RegressionProblem(atoms=atoms), rng, quick) for atoms in (0, 0.4)))
 
 
 def _twins_on(problem: RegressionProblem, rng: np.random.Generator, quick: bool) -> Findings:
@@ -102,9 +99,8 @@ def _in_between(rng: np.random.Generator, quick: bool) -> Findings:
 TWINS = Claim(
     "twins",
     f"{PAPER}, Theorems 2.11 and 3.7",
-    "Both twins interpolate. The good one converges to f*. The bad one converges to f†, "
-    "which is f* "
-    "on the atoms and −f* elsewhere, so its excess risk tends to 4‖f*‖² off the atoms.",
+    "Both twins interpolate. The good one converges to f*. The bad one converges to f†, which is "
+    "f* on the atoms and −f* elsewhere, so its excess risk tends to 4‖f*‖² off the atoms.",
     _twins,
 )
 IN_BETWEEN = Claim(

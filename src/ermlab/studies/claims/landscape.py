@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ermlab.core.arrays import Floats
 from ermlab.histograms import HistogramRegressor
 from ermlab.networks import OffGridWarning, box_network, to_network
 from ermlab.plotting.panels import Panel, Series
@@ -38,7 +39,7 @@ def _in_torch(torch: Any, rng: np.random.Generator, n_steps: int) -> Findings:
     def loss(module: Any, at: Any, values: Any) -> Any:
         return ((module(at)[:, 0] - values) ** 2).mean()
 
-    def train(module: Any, optimizer: Any, labels: Any, steps: int) -> np.ndarray:
+    def train(module: Any, optimizer: Any, labels: Any, steps: int) -> Floats:
         """Return the step, the training loss and the excess risk, at 21 of the steps."""
         rows = []
         for step in range(steps + 1):
@@ -159,9 +160,8 @@ def _no_local_minimum(rng: np.random.Generator, quick: bool) -> Findings:
 GRADIENT_DESCENT = Claim(
     "gradient-descent",
     f"{PAPER}, section 3",
-    "Both twins are global minima of the training loss, so gradient descent in PyTorch "
-    "stays at the "
-    "bad one as at the good one. The other two panels are observations, with no prediction.",
+    "Both twins are global minima of the training loss, so gradient descent in PyTorch stays at "
+    "the bad one as at the good one. The other two panels are observations, with no prediction.",
     _gradient_descent,
     needs="torch",
 )

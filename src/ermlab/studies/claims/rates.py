@@ -3,10 +3,21 @@
 import numpy as np
 
 from ermlab import bounds
+from ermlab.core.arrays import Floats, Ints
 from ermlab.histograms import HistogramRegressor
 from ermlab.plotting.panels import Panel, Series
 from ermlab.studies.claims.claim import PAPER, Check, Claim, Findings
-from ermlab.studies.claims.tools import CUBE, averaged, distance, guide, powers_of_two, rate, twin
+from ermlab.studies.claims.tools import (
+    CUBE,
+    averaged,
+    distance,
+    guide,
+    joined,
+    powers_of_two,
+    rate,
+    twin,
+)
+from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
 
 _SLACK = 0.07
@@ -29,13 +40,10 @@ def _rates(rng: np.random.Generator, quick: bool) -> Findings:
             series.append(guide(sizes, good, slope))
         title = f"α = {alpha}: good (line), bad (dots), theory (dashes)"
         panels.append(Panel(title, "n", "squared distance from the limit", series))
-    split_checks, split = _split(rng, quick)
-    return checks + split_checks, panels + split
+    return joined((checks, panels), _split(rng, quick))
 
 
-def _distances(
-    problem: RegressionProblem, sizes: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def _distances(problem: RegressionProblem, sizes: Ints, rng: np.random.Generator) -> Floats:
     X_test = problem.sample(30_000, rng)[0]
     limits = {1: problem.f_star(X_test), -1: problem.f_dagger(X_test)}
 
@@ -93,7 +101,7 @@ def _validated(rng: np.random.Generator, quick: bool) -> Findings:
         risks = _on_validation_rows(RegressionProblem(n_features=d, smoothness=alpha), sizes, rng)
         # A tuned width has no use for the ln n of the schedule, so the slope is against n itself.
         slope, case = -2 * alpha / (2 * alpha + d), f"α = {alpha}, d = {d}"
-        measured = np.polyfit(np.log(sizes), np.log(risks), 1)[0]
+        measured = float(log_slope(sizes, risks))
         checks.append(Check(f"slope against n, {case}", "equal to", slope, measured, _SLACK))
         line = risks[-1] * (sizes / sizes[-1]) ** slope
         series += [Series(case, sizes, risks), Series("", sizes, line, "theory")]
@@ -101,8 +109,8 @@ def _validated(rng: np.random.Generator, quick: bool) -> Findings:
 
 
 def _on_validation_rows(
-    problem: RegressionProblem, sizes: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+    problem: RegressionProblem, sizes: Ints, rng: np.random.Generator
+) -> Floats:
     X_test = problem.sample(30_000, rng)[0]
     star = problem.f_star(X_test)
 
@@ -156,9 +164,9 @@ def _oracle(rng: np.random.Generator, quick: bool) -> Findings:
 RATES = Claim(
     "rates",
     f"{PAPER}, Theorems 2.12 and 3.8, Lemma E.4",
-    "For an α-Hölder f*, both twins near their limits like (ln n / n)^(2α/(2α + d)). The "
-    "excess risk "
-    "is an approximation error, which grows with the width, plus an estimation error, which falls.",
+    "For an α-Hölder f*, both twins near their limits like (ln n / n)^(2α/(2α + d)). The excess "
+    "risk is an approximation error, which grows with the width, plus an estimation error, which "
+    "falls.",
     _rates,
 )
 VALIDATED_WIDTH = Claim(

@@ -51,7 +51,24 @@ def reproduce(
     cache: PathLike | None = None,
     progress: bool = False,
 ) -> list[Outcome]:
-    """Run these claims, by default all. The other options are those of `learning_curve`."""
+    """Run the sources' claims as seeded experiments.
+
+    Parameters
+    ----------
+    names : sequence of str
+        The claims to run, as ``ermlab reproduce --list`` names them. By default all.
+    quick : bool
+        Whether to use smaller experiments.
+    random_state : int or NumPy generator, optional
+        Seeds the experiments. None draws a fresh seed.
+    n_jobs, scheduler, cache, progress
+        As for `learning_curve`.
+
+    Returns
+    -------
+    list of Outcome
+        One for each claim.
+    """
     names = [names] if isinstance(names, str) else list(dict.fromkeys(names or CLAIMS))
     for name in names:
         if name not in CLAIMS:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from ermlab import bounds
+from ermlab.core.arrays import Floats
 from ermlab.kernels import IvanovRegressor, TikhonovRegressor
 from ermlab.plotting.panels import Panel, Series
 from ermlab.studies.claims.claim import LECTURE, Check, Claim, Findings
-from ermlab.studies.claims.tools import averaged, distance, powers_of_two
+from ermlab.studies.claims.tools import averaged, distance, joined, powers_of_two
 from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
 
@@ -15,15 +16,12 @@ _GRID = np.linspace(-1, 1, 400)[:, None]
 _KERNEL = {"kernel": "laplace", "gamma": 2, "fit_intercept": False, "rank": "full"}
 
 
-def _fit(penalty: float, X: np.ndarray, y: np.ndarray) -> TikhonovRegressor:
+def _fit(penalty: float, X: Floats, y: Floats) -> TikhonovRegressor:
     return TikhonovRegressor(regularization=penalty).set_params(**_KERNEL).fit(X, y)
 
 
 def _experiment(rng: np.random.Generator, quick: bool) -> Findings:
-    parts = _ivanov(rng), _consistency(rng, quick), _stability(rng)
-    return [check for checks, _ in parts for check in checks], [
-        p for _, panels in parts for p in panels
-    ]
+    return joined(_ivanov(rng), _consistency(rng, quick), _stability(rng))
 
 
 def _ivanov(rng: np.random.Generator) -> Findings:
@@ -32,14 +30,8 @@ def _ivanov(rng: np.random.Generator) -> Findings:
         model = _fit(penalty, X, y)
         other = IvanovRegressor(max_norm=model.rkhs_norm_).set_params(**_KERNEL).fit(X, y)
         gap = np.abs(other.predict(_GRID) - model.predict(_GRID)).max()
-        rows.append(
-            (
-                model.rkhs_norm_,
-                other.regularization_,
-                gap,
-                bounds.tikhonov_norm(penalty, zero_loss=1),
-            )
-        )
+        limit = bounds.tikhonov_norm(penalty, zero_loss=1)
+        rows.append((model.rkhs_norm_, other.regularization_, gap, limit))
     norms, multipliers, gaps, limits = np.transpose(rows)
     checks = [
         Check(

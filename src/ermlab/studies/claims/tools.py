@@ -1,6 +1,7 @@
 """What the experiments share."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from ermlab.core.arrays import Floats, Ints
 from ermlab.interpolation import InflatedHistogramRegressor
 from ermlab.plotting.panels import Series
+from ermlab.studies.claims.claim import Findings
 from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
 
@@ -17,6 +19,12 @@ CUBE = -1, 1
 
 def powers_of_two(first: int, last: int, step: int = 1) -> Ints:
     return 2 ** np.arange(first, last + 1, step)
+
+
+def joined(*parts: Findings) -> Findings:
+    """Return the checks and the panels of several experiments as those of one."""
+    checks, panels = zip(*parts, strict=True)
+    return list(chain(*checks)), list(chain(*panels))
 
 
 def twin(problem: RegressionProblem, fidelity: float, **options: Any) -> InflatedHistogramRegressor:

@@ -61,9 +61,8 @@ def _uniform_convergence(rng: np.random.Generator, quick: bool) -> Findings:
         exact = np.sqrt((signs * (np.exp(-cdist(X, X, "sqeuclidean")) @ signs)).sum(axis=0)) / n / 2
         suprema.append(np.quantile(exact, 1 - _DELTA))
         # In a tiny ball, least squares points the same way as the worst function.
-        fitted = IvanovRegressor(max_norm=1e-6, gamma=1, fit_intercept=False, rank="full").fit(
-            X, signs[:, 0]
-        )
+        fitted = IvanovRegressor(max_norm=1e-6, gamma=1, fit_intercept=False, rank="full")
+        fitted.fit(X, signs[:, 0])
         ratios.append(np.mean(signs[:, 0] * fitted.predict(X) * 1e6) / 2 / exact[0])
     options = {"delta": _DELTA, "lipschitz": 0.5, "max_loss": 1}
     cover = partial(bounds.log_covering_gaussian, norm=1, gamma=1, n_features=1)
@@ -130,9 +129,8 @@ def _covering(rng: np.random.Generator, quick: bool) -> Findings:
     for name, (K, formula) in balls.items():
         values, vectors = np.linalg.eigh(K)
         p = min(int((values > 1e-9).sum()), 5)
-        points = rng.normal(
-            size=(count, p + 2)
-        )  # Less two coordinates, a sphere is a uniform ball.
+        # Less two coordinates, a sphere is a uniform ball.
+        points = rng.normal(size=(count, p + 2))
         points = points[:, :p] / np.linalg.norm(points, axis=1, keepdims=True)
         functions = points @ (vectors[:, -p:] * np.sqrt(values[-p:])).T
         covers = np.log([len(bounds.greedy_cover(functions, r)) for r in radii])
