@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -16,10 +16,11 @@ from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.plotting.panels import Panel, Series, draw_panels
 from ermlab.studies.estimators import check_estimator, predictions, seeded_copy
-from ermlab.studies.problems import Problem
+from ermlab.studies.problems import Problem, check_rows
 from ermlab.studies.running import Runner
 
 RISKS = "train", "test", "excess"
+_MOST_FITS = 50_000  # The bootstrap holds a thousand copies of their results.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class LearningCurve:
     rate, rate_interval : float, (low, high)
         The r of the best fit excess ≈ c·n^(−r), and a 95% bootstrap interval over the repeats. It
         describes these sizes, not the limit. NaN with one size, or where the excess risk is 0.
+    bayes_risk : float
+        The least risk of any function on the problem.
+    seed : int
+        Pass it as `random_state` to get the same curve again.
     """
 
     table: pl.DataFrame
@@ -48,7 +53,13 @@ class LearningCurve:
         return f"{self.table}\nThe excess risk falls like n^-r, with {rate}."
 
     def plot(self, figure: Figure | None = None) -> Figure:
-        """Draw the risks with bars of two standard errors, and return the figure."""
+        """Draw the risks with bars of two standard errors, and return the figure.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure, optional
+            An empty figure to draw on. By default a new one.
+        """
         n = self.table["n"].to_numpy()
         train, test, excess = (
             Series(name, n, self.table[name], error=2 * self.table[f"{name}_error"])
@@ -57,19 +68,13 @@ class LearningCurve:
         risks = [train, test, Series("Bayes risk", n, self.bayes_risk, "theory")]
         excesses = [excess]
         if np.isfinite(self.rate):
-            fitted = n**-self.rate * np.exp(
-                np.mean(np.log(self.table["excess"] * n**self.rate).to_numpy())
-            )
+            line = n**-self.rate
+            fitted = line * np.exp(np.log(self.table["excess"].to_numpy() / line).mean())
             excesses.append(Series(f"slope {-self.rate:.2f}", n, fitted, "theory"))
+        log: Literal["x", "xy"] = "xy" if excesses[1:] else "x"
         panels = [
             Panel("Risk", "training rows", "mean loss", risks, "x"),
-            Panel(
-                "Excess risk",
-                "training rows",
-                "over Bayes",
-                excesses,
-                "xy" if excesses[1:] else "x",
-            ),
+            Panel("Excess risk", "training rows", "over Bayes", excesses, log),
         ]
         return draw_panels(panels, figure)
 
@@ -90,8 +95,35 @@ def learning_curve(
     """Fit a copy of any estimator on fresh samples of each size, and measure it on `n_test` more.
 
     The excess risk is computed from the true function, so it is free of the test labels' noise.
-    Results do not depend on `n_jobs` or on a Dask `scheduler`. With a `cache` folder and a
-    `random_state`, an interrupted run resumes, and more sizes or repeats reuse what is there.
+    Results do not depend on `n_jobs` or `scheduler`.
+
+    Parameters
+    ----------
+    estimator : anything with `fit` and `predict`
+        It is copied, and not changed.
+    problem : RegressionProblem or ClassificationProblem
+        The source of the samples.
+    sizes : sequence of int
+        The numbers of training rows.
+    repeats : int
+        The number of samples of each size; at least 2.
+    n_test : int
+        The number of test rows for each fit.
+    random_state : int or NumPy generator, optional
+        Seeds the samples, and each `random_state` of the estimator that is None.
+    n_jobs : int, optional
+        The number of worker processes; −1 for all cores.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the fits.
+    cache : folder, optional
+        Keeps each fit's result. With the same `random_state`, an interrupted run resumes, and more
+        sizes or repeats reuse what is there.
+    progress : bool
+        Whether to show a bar on standard error, if that is a terminal.
+
+    Returns
+    -------
+    LearningCurve
     """
     check_estimator(estimator)
     if not isinstance(problem, Problem):
@@ -102,11 +134,10 @@ def learning_curve(
     counts = sorted({whole(size, "Each size") for size in np.ravel(sizes).tolist()})
     if not counts:
         raise InputError("sizes must list at least one number of rows.")
-    repeats, n_test, seed = (
-        whole(repeats, "repeats", 2),
-        whole(n_test, "n_test"),
-        draw_seed(random_state),
-    )
+    repeats, n_test = whole(repeats, "repeats", 2), whole(n_test, "n_test")
+    whole(repeats * len(counts), "The number of sizes times repeats", most=_MOST_FITS)
+    check_rows(max(counts[-1], n_test), "Each size, and n_test,", problem)
+    seed = draw_seed(random_state)
     tasks = [(estimator, problem, n, n_test, seed, k) for n in counts for k in range(repeats)]
     runner = Runner(n_jobs=n_jobs, scheduler=scheduler, cache=cache, progress=progress)
     risks = np.reshape(list(runner.map(_risks, tasks, "Fitting")), (len(counts), repeats, 3))
@@ -119,10 +150,8 @@ def learning_curve(
     means = np.take_along_axis(risks[None, :, :, 2], picks, axis=2).mean(axis=2)
     rate = -float(log_slope(counts, columns["excess"]))
     # A bootstrap of few repeats understates their variance by the factor (repeats − 1)/repeats.
-    ends = np.quantile(-log_slope(counts, means) - rate, [0.025, 0.975]) * np.sqrt(
-        repeats / (repeats - 1)
-    )
-    low, high = (rate + ends).tolist()
+    ends = np.quantile(-log_slope(counts, means) - rate, [0.025, 0.975])
+    low, high = (rate + ends * np.sqrt(repeats / (repeats - 1))).tolist()
     return LearningCurve(pl.DataFrame(columns), rate, (low, high), problem.bayes_risk, seed)
 
 

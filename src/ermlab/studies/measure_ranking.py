@@ -18,6 +18,7 @@ from ermlab.bounds.numbers import whole
 from ermlab.core.arrays import Floats
 from ermlab.core.checks import Seed, check_number, draw_seed
 from ermlab.core.errors import InputError
+from ermlab.core.text import printable
 from ermlab.interpolation import InflatedHistogramRegressor
 from ermlab.networks import ReluNetwork, to_network
 from ermlab.networks.output_grid import OutputGrid
@@ -36,12 +37,16 @@ class MeasureTest:
 
     Attributes
     ----------
+    name : str
+        The name of the measure's function.
     table : polars.DataFrame
         For each network its `family`, `fidelity`, `ramp`, `train_loss`, true `risk` and `measure`.
     summary : polars.DataFrame
         For each family, and for all together: Kendall's `tau` between the measure and the risk, 1
         if it ranks the networks rightly, and the `median` of the measure. `tau` is NaN if the
         measure is the same for all.
+    seed : int
+        Pass it as `random_state` to get the same networks again.
     """
 
     name: str
@@ -50,10 +55,16 @@ class MeasureTest:
     seed: int
 
     def __str__(self) -> str:
-        return f"How {self.name} tracks the true risk:\n{self.summary}"
+        return f"How {printable(self.name)} tracks the true risk:\n{self.summary}"
 
     def plot(self, figure: Figure | None = None) -> Figure:
-        """Draw the measure against the true risk, and return the figure."""
+        """Draw the measure against the true risk, and return the figure.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure, optional
+            An empty figure to draw on. By default a new one.
+        """
         series = []
         for family, tau, _ in self.summary.rows()[:-1]:
             rows = self.table.filter(family=family)
@@ -73,13 +84,33 @@ def evaluate_measure(
     n_trained: int = 6,
     random_state: Seed = None,
 ) -> MeasureTest:
-    """Tell how well ``measure(network, X, y)`` ranks networks by their true risk.
+    """Tell how well a generalization measure ranks networks by their true risk.
 
     On one sample of `problem`, each fidelity gives a float64 network with zero training error, from
-    the bad twin to the good one. Most measures mainly reflect how steep its faces are. So there is
-    a family of them for each of `ramps`, which are shares of the spike radius; the paper's is 1/3.
-    Beside them stand `n_trained` networks with two hidden layers, trained by L-BFGS from a random
-    start. Their training error is small, and in the table.
+    the bad twin to the good one. Most measures mainly reflect how steep its faces are, so there is
+    a family of them for each ramp.
+
+    Parameters
+    ----------
+    measure : callable
+        ``measure(network, X, y)`` returns a number, where larger is meant to be worse.
+    problem : RegressionProblem, optional
+        By default one with two features.
+    n : int
+        The number of training rows.
+    fidelities : sequence of float
+        At least two, from −1 for the bad twin to 1 for the good one.
+    ramps : sequence of float in (0, 1)
+        The widths of the faces, as shares of the spike radius. The paper's is 1/3.
+    n_trained : int
+        How many networks with two hidden layers to train by L-BFGS, for comparison. Their training
+        error is small, and in the table.
+    random_state : int or NumPy generator, optional
+        Seeds the sample and the training.
+
+    Returns
+    -------
+    MeasureTest
     """
     problem = RegressionProblem(n_features=2) if problem is None else problem
     if not callable(measure) or not isinstance(problem, RegressionProblem):

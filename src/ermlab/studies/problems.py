@@ -8,8 +8,10 @@ import numpy as np
 from ermlab.bounds.numbers import whole
 from ermlab.core.arrays import Array, Bools, Floats
 from ermlab.core.checks import Seed, check_choice, check_number, draw_seed
+from ermlab.core.errors import InputError
 
 _OCTAVES = 20
+_MOST_VALUES = 2**28  # In one sample: 2 GiB, and a few times that while it is drawn.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,8 @@ class Problem:
     def __post_init__(self) -> None:
         for name in ("n_features", "manifold_dimension", "n_atoms"):
             object.__setattr__(self, name, whole(getattr(self, name), name))
+        whole(self.n_features, "n_features", most=_MOST_VALUES)
+        check_rows(self.n_atoms if self.atoms else 1, "n_atoms", self)
         check_number(self.manifold_dimension, "manifold_dimension", 1, self.n_features)
         check_number(self.smoothness, "smoothness", 0, 1, ends="(]")
         check_choice(self.inputs, "inputs", ("uniform", "skewed", "manifold"))
@@ -33,6 +37,7 @@ class Problem:
 
     @property
     def classes(self) -> Array | None:
+        """The labels that can occur, or None for regression."""
         return None
 
     @property
@@ -41,25 +46,33 @@ class Problem:
         raise NotImplementedError
 
     def f_star(self, X: Floats) -> Floats:
-        """Return the mean label at each input."""
+        """Return the mean label at each row of `X`."""
         raise NotImplementedError
 
     def f_dagger(self, X: Floats) -> Floats:
-        """Return the bad twin's limit: f* on the atoms, and −f* elsewhere."""
+        """Return the bad twin's limit at each row of `X`: f* on the atoms, and −f* elsewhere."""
         return np.where(self.on_atoms(X), 1, -1) * self.f_star(X)
 
     def losses(self, y: Array, predicted: Array) -> Floats:
-        """Return the loss of each prediction."""
+        """Return the loss of each of `predicted` against its label in `y`."""
         raise NotImplementedError
 
     def excess_losses(self, X: Floats, predicted: Array) -> Floats:
-        """Return each prediction's expected loss at its input, less the least there."""
+        """Return the expected loss of each of `predicted` at its row of `X`, less the least one."""
         raise NotImplementedError
 
     def sample(self, n: int, random_state: Seed = None) -> tuple[Floats, Array]:
-        """Return n independent inputs and their labels."""
+        """Return independent inputs and their labels.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        random_state : int or NumPy generator, optional
+            Seeds the draw. By default it is fresh.
+        """
         rng = np.random.default_rng(draw_seed(random_state))
-        X = self._continuous(whole(n, "n"), rng)
+        X = self._continuous(check_rows(n, "n", self), rng)
         if self.atoms:
             on_atom = rng.random(len(X)) < self.atoms
             X[on_atom] = self.atom_points[rng.integers(self.n_atoms, size=on_atom.sum())]
@@ -71,6 +84,7 @@ class Problem:
         return self._continuous(self.n_atoms * bool(self.atoms), np.random.default_rng([*b"atoms"]))
 
     def on_atoms(self, X: Floats) -> Bools:
+        """Return whether each row of `X` is one of the `atom_points`."""
         found = np.zeros(len(X), bool)
         for point in self.atom_points:
             found |= (point == X).all(axis=1)
@@ -101,6 +115,17 @@ class Problem:
         return (1 - decay) * sum(waves, np.zeros(len(X)))
 
 
+def check_rows(n: int, name: str, problem: Problem) -> int:
+    """Return a number of rows that is small enough to draw at once."""
+    n, most = whole(n, name), _MOST_VALUES // problem.n_features
+    if n > most:
+        raise InputError(
+            f"{name} must be at most {most:,} with n_features={problem.n_features:,}, to fit in "
+            f"memory; got {n:,}. Draw fewer rows at a time."
+        )
+    return n
+
+
 @dataclass(frozen=True, kw_only=True)
 class RegressionProblem(Problem):
     """Labels f*(x) + noise in [−1, 1], with squared loss.
@@ -108,11 +133,14 @@ class RegressionProblem(Problem):
     Parameters
     ----------
     n_features : int
+        The dimension d of the inputs.
     smoothness : float in (0, 1]
         The Hölder exponent α of f*.
     inputs : str
         "uniform"; "skewed", with a density that rises along each feature; or "manifold", on a
         smooth surface of `manifold_dimension` dimensions.
+    manifold_dimension : int
+        At most `n_features`.
     atoms, n_atoms : float, int
         The probability that an input is one of `n_atoms` fixed points.
     noise : float in [0, 1]
@@ -127,6 +155,7 @@ class RegressionProblem(Problem):
 
     @property
     def bayes_risk(self) -> float:
+        """The least risk of any function: the variance of the noise."""
         return self.noise**2 / 3
 
     @property
@@ -137,12 +166,15 @@ class RegressionProblem(Problem):
         return (1 - self.noise) * octaves * 2 ** (1 - alpha) * math.pi**alpha
 
     def f_star(self, X: Floats) -> Floats:
+        """Return the mean label at each row of `X`."""
         return (1 - self.noise) * self._shape(X)
 
     def losses(self, y: Array, predicted: Array) -> Floats:
+        """Return the squared error of each of `predicted` against its label in `y`."""
         return (predicted - y) ** 2
 
     def excess_losses(self, X: Floats, predicted: Array) -> Floats:
+        """Return the squared distance of each of `predicted` from f* at its row of `X`."""
         return (predicted - self.f_star(X)) ** 2
 
     def _labels(self, X: Floats, rng: np.random.Generator) -> Array:
@@ -151,7 +183,15 @@ class RegressionProblem(Problem):
 
 @dataclass(frozen=True, kw_only=True)
 class ClassificationProblem(Problem):
-    """The sign of `RegressionProblem`'s f*, flipped with probability `flip`, with 0-1 loss."""
+    """The sign of `RegressionProblem`'s f*, flipped with probability `flip`, with 0-1 loss.
+
+    Parameters
+    ----------
+    n_features, smoothness, inputs, manifold_dimension, atoms, n_atoms
+        As for `RegressionProblem`.
+    flip : float in [0, 0.5]
+        The probability that a label is the wrong one of −1 and 1.
+    """
 
     flip: float = 0.1
 
@@ -161,19 +201,24 @@ class ClassificationProblem(Problem):
 
     @property
     def classes(self) -> Array:
+        """The labels that can occur: −1 and 1."""
         return np.array([-1, 1])
 
     @property
     def bayes_risk(self) -> float:
+        """The least risk of any function: `flip`."""
         return self.flip
 
     def f_star(self, X: Floats) -> Floats:
+        """Return the mean label at each row of `X`."""
         return (1 - 2 * self.flip) * self._best_class(X)
 
     def losses(self, y: Array, predicted: Array) -> Floats:
+        """Return 1 where `predicted` differs from `y`, and else 0."""
         return (predicted != y).astype(float)
 
     def excess_losses(self, X: Floats, predicted: Array) -> Floats:
+        """Return 1 − 2 `flip` where `predicted` is not the best class at `X`, and else 0."""
         return (1 - 2 * self.flip) * (predicted != self._best_class(X))
 
     def _best_class(self, X: Floats) -> Array:

@@ -20,8 +20,12 @@ class Diagnosis:
 
     Attributes
     ----------
+    model : str
+        The name of the estimator's class.
+    task : "regression" or "classification"
     regime : "benign", "tempered", "catastrophic" or "inconclusive"
     reason : str
+        The rule that gave the regime, in words.
     interpolates : bool or None
         Whether the model fits 99% of noisy labels exactly. None if every input is repeated.
     evidence : polars.DataFrame
@@ -34,6 +38,10 @@ class Diagnosis:
     constant_risk : float
         The held-out risk of the best constant. Risks are error rates, or mean squared errors as
         shares of the labels' variance.
+    seed : int
+        Pass it as `random_state` to get the same result again.
+    notes : list of str
+        What else a reader should know, such as warnings that the fits gave.
     """
 
     model: str
@@ -53,6 +61,7 @@ class Diagnosis:
         return "\n".join(map(text.printable, [*self.findings(), *self.notes, CAVEAT]))
 
     def findings(self) -> list[str]:
+        """Return the verdict and its evidence, in three lines of text."""
         fits = {
             True: "It interpolates: it fits even noisy labels exactly.",
             False: "It does not interpolate its training labels.",
@@ -75,7 +84,13 @@ class Diagnosis:
         return {"schema_version": 1} | vars(self) | tables | {"caveat": CAVEAT}
 
     def plot(self, figure: Figure | None = None) -> Figure:
-        """Draw the ratio, with bars of two standard errors, and the risks. Return the figure."""
+        """Draw the ratio, with bars of two standard errors, and the risks. Return the figure.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure, optional
+            An empty figure to draw on. By default a new one.
+        """
         n, ratio, error, risk = self.evidence.to_numpy().T
         ratios = [
             Series("measured", n, ratio, error=2 * error),

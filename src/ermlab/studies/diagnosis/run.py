@@ -1,12 +1,12 @@
 """The steps of a diagnosis, in order."""
 
+import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils import _safe_indexing, indexable
-from sklearn.utils.multiclass import type_of_target
 
 from ermlab.bounds.numbers import whole
 from ermlab.core.arrays import Array, Floats, Ints
@@ -22,6 +22,7 @@ from ermlab.studies.running import Runner
 
 LEAST_ROWS = 100
 _MOST_HELD_OUT = 3000
+_MOST_CLASSES = 20  # More distinct numbers are taken for a quantity.
 _REPEATS = 2, 4, 6, 8  # In a round, for each size from the largest.
 _MOST_ROUNDS = 4
 _SPAN, _LEAST_SIZE = 16, 25
@@ -51,28 +52,34 @@ def diagnose(
 
     Parameters
     ----------
+    estimator : anything with `fit` and `predict`
+        It is copied, and not changed.
+    X, y : arrays or data frames
+        At least 100 rows, and their labels.
     task : "regression" or "classification", optional
         By default the estimator's kind or, if it has none, as the labels look.
     max_rows : int
         The largest training subset.
-    n_jobs, scheduler, cache, progress
+    random_state, n_jobs, scheduler, cache, progress
         As for `learning_curve`.
+
+    Returns
+    -------
+    Diagnosis
     """
     check_estimator(estimator)
     task, seed = _task(estimator, y, task), draw_seed(random_state)
     y = as_labels(y, "y") if task == "classification" else as_numbers(y, "y")
     X = indexable(np.asarray(X) if isinstance(X, list | tuple) else X, y)[0]
     classes, strata = _strata(y, task)
-    scale = 1.0 if classes is not None else float(np.abs(y).max() * (y / np.abs(y).max()).std())
+    scale = 1.0 if classes is not None else _deviation(y)
 
     rng = np.random.default_rng(seed)
     held_out, pool = np.split(_stratified(strata, rng), [min(len(y) // 4, _MOST_HELD_OUT)])
     largest = min(len(pool), whole(max_rows, "max_rows", LEAST_ROWS))
     sizes = np.geomspace(max(largest / _SPAN, _LEAST_SIZE), largest, 4).round().astype(int).tolist()
-    test, levels = (
-        (_safe_indexing(X, held_out), y[held_out]),
-        _VARIANCES if classes is None else _FLIPS,
-    )
+    test = _safe_indexing(X, held_out), y[held_out]
+    levels = _VARIANCES if classes is None else _FLIPS
     runner = Runner(n_jobs=n_jobs, scheduler=scheduler, cache=cache, progress=progress)
     constant = y[pool].mean() if classes is None else classes[np.bincount(strata[pool]).argmax()]
     constant_losses = Noise(1, scale, classes).losses(y[held_out], np.full(len(held_out), constant))
@@ -124,12 +131,24 @@ def diagnose(
 def _task(estimator: Any, y: Any, task: str | None) -> str:
     if task is not None:
         return check_choice(task, "task", ("regression", "classification"))
-    if isinstance(estimator, BaseEstimator) and (
-        is_classifier(estimator) or is_regressor(estimator)
-    ):
-        return "classification" if is_classifier(estimator) else "regression"
-    is_quantity = type_of_target(y).startswith("continuous") or len(np.unique(y)) > 20
-    return "regression" if is_quantity and np.asarray(y).dtype.kind in "fiu" else "classification"
+    if isinstance(estimator, BaseEstimator):
+        if is_classifier(estimator):
+            return "classification"
+        if is_regressor(estimator):
+            return "regression"
+    values = np.unique(as_labels(y, "y"))
+    is_quantity = values.dtype.kind in "fiu" and (len(values) > _MOST_CLASSES or (values % 1).any())
+    return "regression" if is_quantity else "classification"
+
+
+def _deviation(y: Floats) -> float:
+    """Return the labels' standard deviation, without squaring them as they are."""
+    size = float(np.abs(y).max())
+    if math.isinf(size * len(y)):
+        raise InputError(
+            f"The labels must have a sum that floats hold; they reach {size:g}. Rescale the labels."
+        )
+    return size * float((y / size).std())
 
 
 def _strata(y: Array, task: str) -> tuple[Array | None, Ints]:

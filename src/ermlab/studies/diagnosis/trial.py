@@ -2,10 +2,12 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
 from ermlab.core.arrays import Array, Floats
@@ -71,24 +73,34 @@ def run_trial(
         for labels in (y, *noise.added(y, rng)):
             model = seeded_copy(estimator, model_seed)
             for key, ends in named(model, "y_range").items():
-                if (
-                    ends is not None and labels is not y
-                ):  # Room for the noise, about the same middle.
+                if ends is not None and labels is not y:  # Make room for the noise.
                     model.set_params(**{key: (ends[0] - noise.reach, ends[1] + noise.reach)})
-            model.fit(_safe_indexing(X, np.arange(len(y))), labels.copy())
-            on_test = predictions(
-                model, _safe_indexing(X_test, np.arange(len(y_test))), noise.classes
-            )
+            model.fit(_copy(X), labels.copy())
+            on_test = predictions(model, _copy(X_test), noise.classes)
             losses.append(noise.losses(y_test, on_test))
         share_fitted = _share_fitted(model, X, labels, noise)
     messages = sorted({warning.category.__name__ for warning in caught})
     return Trial(losses[0], (losses[1] + losses[2]) / 2, share_fitted, messages)
 
 
+def _copy(X: Any) -> Any:
+    """Return the same kind of table, which a model may then overwrite."""
+    return _safe_indexing(X, np.arange(np.shape(X)[0]))
+
+
+def _rows(X: Any) -> Iterator[Any]:
+    """Yield each row as plain values; of a sparse one, only those that are not 0."""
+    if issparse(X):
+        table = X.tolil()
+        for places, values in zip(table.rows, table.data, strict=True):
+            yield [pair for pair in zip(places, values, strict=True) if pair[1]]
+    else:
+        yield from (row.tolist() for row in np.asarray(X)[:, None])
+
+
 def _share_fitted(model: Any, X: Any, y: Array, noise: Noise) -> float:
     """Rows that share their input with another may contradict it, so they do not count."""
-    rows = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
-    keys = [repr(row) for row in rows.tolist()]
+    keys = [hash(repr(row)) for row in _rows(X)]
     counts = Counter(keys)
     alone = np.flatnonzero([counts[key] == 1 for key in keys])[:_ROWS_CHECKED]
     if not alone.size:

@@ -36,9 +36,8 @@ class Evidence:
 
     def slope(self) -> tuple[float, float, float]:
         """Return the slope of ln ratio against ln n, and a 90% interval from the errors."""
-        draws = self.ratios + self.errors * np.random.default_rng(0).normal(
-            size=(2000, len(self.sizes))
-        )
+        noise = np.random.default_rng(0).normal(size=(2000, len(self.sizes)))
+        draws = self.ratios + self.errors * noise
         low, high = np.quantile(log_slope(self.sizes, draws.clip(_LEAST_RATIO)), [0.05, 0.95])
         return float(log_slope(self.sizes, self.ratios.clip(_LEAST_RATIO))), float(low), float(high)
 
