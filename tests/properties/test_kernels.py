@@ -168,6 +168,10 @@ def test_a_missing_value_is_refused(model):
     for table in (pd.DataFrame({"a": holed}, dtype="Int64"), pl.DataFrame({"a": holed})):
         with pytest.raises(InputError, match=r"X\[0, 0\] is NaN"):
             model.fit(table, y)
+    names = [None, *["no", "yes"] * 14, "no"]
+    for labels in (pd.Series(names, dtype="string"), pl.Series(names)):
+        with pytest.raises(InputError, match=r"none missing; y\[0\]"):
+            model.fit(X, labels)
 
 
 @pytest.mark.parametrize("kind", [TikhonovClassifier, IvanovClassifier])

@@ -46,13 +46,25 @@ def test_a_diagnosis_names_the_model_and_keeps_a_wide_table_sparse(rng):
     ("options", "message"),
     [
         ({"sizes": [10, 10**10]}, "at most 134,217,728 with n_features=2"),
+        ({"sizes": [10], "n_jobs": "all"}, "n_jobs must be a whole number; got 'all'"),
         ({"sizes": [10], "n_test": 10**10}, "n_test"),
         ({"sizes": [10], "repeats": 10**10}, "repeats must be at most 50,000"),
     ],
 )
-def test_a_curve_too_large_for_memory_is_refused(options, message):
+def test_a_curve_that_cannot_run_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         ermlab.learning_curve(DummyRegressor(), RegressionProblem(n_features=2), **options)
+
+
+def test_a_diverging_model_is_refused():
+    model = DummyRegressor(strategy="constant", constant=1e200)
+    with pytest.raises(InputError, match=r"on 5 training rows they reach 1e\+200"):
+        ermlab.learning_curve(model, RegressionProblem(), sizes=[5])
+
+
+def test_a_problem_takes_numpy_scalars_as_their_values():
+    narrow = RegressionProblem(smoothness=np.uint8(1), noise=np.float16(0.5))
+    assert repr(narrow) == repr(RegressionProblem(noise=0.5))
 
 
 def test_a_sample_too_large_for_memory_is_refused():

@@ -23,6 +23,7 @@ from ermlab.core.checks import (
 )
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import X_RULES, Estimator
+from ermlab.core.predictions import as_labels
 from ermlab.kernels import options
 from ermlab.kernels.budget import Budget
 from ermlab.kernels.doubts import doubts
@@ -122,6 +123,8 @@ class KernelMachine(Estimator):
         """Return the problem, and whether its results need no axis for targets."""
         tags = self.__sklearn_tags__()
         joint = tags.estimator_type == "classifier"
+        if (labels := np.asarray(y)).dtype == object and labels.ndim == 1:
+            as_labels(labels, "y")  # scikit-learn fails with a TypeError at a missing one.
         X, y = validate_data(self, X, y, multi_output=not joint, **X_RULES)
         require_finite(X, "X")
         posed = Posed.of(

@@ -20,6 +20,7 @@ from ermlab.studies.problems import Problem, check_rows
 from ermlab.studies.running import Runner
 
 RISKS = "train", "test", "excess"
+_MOST_PREDICTION = 1e75  # The variance of its square is still a float.
 _MOST_FITS = 50_000  # The bootstrap holds a thousand copies of their results.
 
 
@@ -170,8 +171,14 @@ def _risks(
     model = seeded_copy(estimator, draw_seed(rng))
     model.fit(X.copy(), y.copy())
     on_test = predictions(model, X_test.copy(), problem.classes)
+    on_train = predictions(model, X.copy(), problem.classes)
+    if (size := np.abs(np.append(on_train, on_test).astype(float)).max()) > _MOST_PREDICTION:
+        raise InputError(
+            f"Predictions must stay below {_MOST_PREDICTION:g} in size; on {n:,} training rows "
+            f"they reach {size:g}. The labels lie in [-1, 1], so check why the model diverges."
+        )
     return (
-        float(problem.losses(y, predictions(model, X.copy(), problem.classes)).mean()),
+        float(problem.losses(y, on_train).mean()),
         float(problem.losses(y_test, on_test).mean()),
         float(problem.excess_losses(X_test, on_test).mean()),
     )

@@ -27,13 +27,17 @@ class Problem:
 
     def __post_init__(self) -> None:
         for name in ("n_features", "manifold_dimension", "n_atoms"):
-            object.__setattr__(self, name, whole(getattr(self, name), name))
-        whole(self.n_features, "n_features", most=_MOST_VALUES)
-        check_rows(self.n_atoms if self.atoms else 1, "n_atoms", self)
+            object.__setattr__(self, name, whole(getattr(self, name), name, most=_MOST_VALUES))
         check_number(self.manifold_dimension, "manifold_dimension", 1, self.n_features)
-        check_number(self.smoothness, "smoothness", 0, 1, ends="(]")
+        self._check_share("smoothness", ends="(]")
         check_choice(self.inputs, "inputs", ("uniform", "skewed", "manifold"))
-        check_number(self.atoms, "atoms", 0, 1, advice="It is their total probability.")
+        self._check_share("atoms", advice="It is their total probability.")
+        if self.atoms:
+            check_rows(self.n_atoms, "n_atoms", self)
+
+    def _check_share(self, name: str, most: float = 1, **rules: str) -> None:
+        """Keep the argument as a float, whatever kind of number it was."""
+        object.__setattr__(self, name, check_number(getattr(self, name), name, 0, most, **rules))
 
     @property
     def classes(self) -> Array | None:
@@ -151,7 +155,7 @@ class RegressionProblem(Problem):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number(self.noise, "noise", 0, 1)
+        self._check_share("noise")
 
     @property
     def bayes_risk(self) -> float:
@@ -197,7 +201,7 @@ class ClassificationProblem(Problem):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number(self.flip, "flip", 0, 0.5)
+        self._check_share("flip", 0.5)
 
     @property
     def classes(self) -> Array:

@@ -59,7 +59,8 @@ class Setting:
         require_finite(X, "X")
         classes = None
         if wanted == "zero_one":
-            check_classification_targets(y)
+            with np.errstate(invalid="ignore"):  # It casts labels of any size to integers.
+                check_classification_targets(y)
             classes, y_range = np.unique(y if declared_classes is None else declared_classes), None
             labels = class_positions(y, len(classes), classes)[0]
         else:

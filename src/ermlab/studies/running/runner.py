@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,6 +50,10 @@ class Runner:
         """Yield the results in the order of the tasks."""
         if self.n_jobs == 0:
             raise InputError("The number of jobs must not be 0. Pass -1 for all cores.")
+        if not isinstance(self.n_jobs, Integral | None):
+            raise InputError(
+                f"n_jobs must be a whole number; got {self.n_jobs!r}. Pass -1 for all cores."
+            )
         files: list[Path | None] = [None] * len(tasks)
         if self.cache is not None:
             check_folder(Path(self.cache))
