@@ -48,7 +48,8 @@ def constant_loss(
     order = np.argsort(y)
     ordered, below = y[order], np.append(0, shares[order].cumsum())
     if isinstance(inner, Tolerance):
-        ends = np.searchsorted(ordered, ordered + 2 * inner.t, side="right")
+        with np.errstate(over="ignore"):
+            ends = np.searchsorted(ordered, ordered + 2 * inner.t, side="right")
         first = (below[ends] - below[:-1]).argmax()
         return mean_loss(ordered[first] / 2 + ordered[ends[first] - 1] / 2)
     levels = [0.5] if loss == "absolute" else np.linspace(0.01, 0.99, 49)

@@ -25,7 +25,7 @@ from ermlab.core.predictions import as_labels
 from ermlab.core.sample import Sample
 
 # The compiled loops notice NaN and infinity in X and y themselves, which saves a pass.
-X_RULES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+_X_RULES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
 class Estimator(BaseEstimator):
@@ -37,7 +37,7 @@ class Estimator(BaseEstimator):
         require_distinct_as_floats(X)
         y = None if y is None else self._label_array(y)
         with refusing_overflow("X", "Rescale it."):
-            return validate_data(self, X, y, **options, **X_RULES)
+            return validate_data(self, X, y, **options, **_X_RULES)
 
     def _sample(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, *, reset: bool = True
@@ -57,7 +57,7 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         require_number_columns(X)
         with refusing_overflow("X", "Rescale it."):
-            return validate_data(self, X, reset=False, **X_RULES)
+            return validate_data(self, X, reset=False, **_X_RULES)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

@@ -45,7 +45,7 @@ class Loss:
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise InputError(f"function must be callable; got {self.function!r}.")
-        check_number(self.upper, "upper", 0, ends="(]")
+        object.__setattr__(self, "upper", check_number(self.upper, "upper", 0, ends="(]"))
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Tolerance:
     t: float
 
     def __post_init__(self) -> None:
-        check_number(self.t, "A tolerance", 0)
+        object.__setattr__(self, "t", check_number(self.t, "A tolerance", 0))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.checks import (
@@ -22,8 +22,7 @@ from ermlab.core.checks import (
     require_finite,
 )
 from ermlab.core.errors import InputError
-from ermlab.core.estimator import X_RULES, Estimator
-from ermlab.core.predictions import as_labels
+from ermlab.core.estimator import Estimator
 from ermlab.kernels import options
 from ermlab.kernels.budget import Budget
 from ermlab.kernels.doubts import doubts
@@ -123,9 +122,7 @@ class KernelMachine(Estimator):
         """Return the problem, and whether its results need no axis for targets."""
         tags = self.__sklearn_tags__()
         joint = tags.estimator_type == "classifier"
-        if (labels := np.asarray(y)).dtype == object and labels.ndim == 1:
-            as_labels(labels, "y")  # scikit-learn fails with a TypeError at a missing one.
-        X, y = validate_data(self, X, y, multi_output=not joint, **X_RULES)
+        X, y = self._validate(X, y, multi_output=not joint)
         require_finite(X, "X")
         posed = Posed.of(
             X,

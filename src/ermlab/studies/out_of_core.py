@@ -31,9 +31,16 @@ def fit_parquet(
 ) -> Any:
     """Return a fitted copy of a plain histogram, reading a Parquet file or folder in parts.
 
-    The histogram needs a number for `width`, or `smoothness`. Without `domain`, a first pass finds
-    the ranges. `features` are columns of numbers without gaps; by default all but `target`.
-    With a `scheduler`, its Dask workers read the files, so they must see the same paths.
+    Parameters
+    ----------
+    histogram : HistogramRegressor or HistogramClassifier
+        It needs a number for `width`, or `smoothness`. Without `domain`, a first pass finds it.
+    path : str or path
+    target : str
+    features : sequence of str, optional
+        Columns of numbers without gaps; by default all but `target`.
+    n_jobs, scheduler, progress
+        As for `learning_curve`. Dask's workers read the files, so they must see the same paths.
     """
     if not isinstance(histogram, Histogram):
         raise InputError(f"Only plain histograms merge; got {type(histogram).__name__}.")

@@ -1,10 +1,13 @@
 """Separators, encodings, headers, and rows that are no data."""
 
+import csv
 import gzip
+import io
 
 import pytest
 
 from ermlab import InputError
+from ermlab.io.tables import blocks
 
 CLEAN = "size,colour,n\n1.5,rosé,1\n,None,2\n-2e3,,3\n4,rosé,4\n"
 CELLS = {"size": [1.5, None, -2000, 4], "colour": ["rosé", "None", None, "rosé"], "n": [1, 2, 3, 4]}
@@ -170,3 +173,21 @@ def test_finding_a_column(read):
         table.find("color")
     with pytest.raises(InputError, match=r"commas between cells.*in line 1.*--skip-rows"):
         table.choose("2")
+
+
+@pytest.mark.parametrize("sep", [",", ";", "\t", "|", " "])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_long_files_give_back_what_was_written(read, monkeypatch, rng, sep, quoting):
+    """Some blocks are split at once, and those with an awkward cell row by row."""
+    monkeypatch.setattr(blocks.Shape, "rows_at_a_time", 7)
+    awkward = [f"a{sep}b", "two\nlines", 'a "quote"', "é"]
+    words = rng.choice(["x", "y", *awkward], 600, p=[0.44, 0.44, *[0.03] * 4]).tolist()
+    file = io.StringIO()
+    rows = [("n", "word", "m"), *zip(range(600), words, range(600), strict=True)]
+    csv.writer(file, delimiter=sep, quoting=quoting).writerows(rows)
+    table = read(file.getvalue())
+    assert table.spelled("word").tolist() == words
+    assert table.column("m", "number").tolist() == list(range(600))
+    assert table.grid.lines[-1] == 601 + words[:-1].count("two\nlines")
+    with pytest.raises(InputError, match=f"line {602 + words.count(awkward[1])} of .* has 2"):
+        read(file.getvalue() + f'1{sep}"a{sep}b"\n' + f"1{sep}x{sep}1\n" * 9)

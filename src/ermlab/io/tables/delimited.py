@@ -1,12 +1,11 @@
-"""The rows of delimited text."""
+"""Files of delimited text: their size, their encoding and their lines."""
 
 import csv
 import gzip
 import io
 import re
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -17,9 +16,9 @@ from bs4 import UnicodeDammit
 from ermlab.core.errors import InputError
 from ermlab.core.limits import check_table_size, check_unpacked_size
 from ermlab.io.reading import SEPARATORS, Reading
-from ermlab.io.tables.cells import Row, is_filled, is_value
 from ermlab.io.tables.grid import Grid, Source
 from ermlab.io.tables.rows import HEAD_ROWS, collect
+from ermlab.io.tables.splitting import Lines, best_separator, split, split_in_blocks, usual_width
 
 _BLOCK_BYTES = 2**22
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?\s*')
@@ -48,7 +47,7 @@ def read_delimited(path: Path, reading: Reading, wanted: Sequence[str]) -> Grid:
         raise InputError(f"{path} cannot be read: {error}. Save or copy it again.") from None
 
 
-def _open(path: Path) -> IO[bytes] | Any:
+def _open(path: Path) -> Any:
     with path.open("rb") as file:
         is_gzip = file.read(2) == b"\x1f\x8b"
     return gzip.open(path) if is_gzip else path.open("rb")
@@ -65,10 +64,8 @@ def _survey(path: Path, reading: Reading) -> str:
         start = file.read(_BLOCK_BYTES)
         head = _head(path, start, reading)
         hint = _EXCELS_HINT.fullmatch(head[0])
-        sep = reading.sep or (
-            hint[1] if hint else max(SEPARATORS.values(), key=partial(_fit, head))
-        )
-        width = _usual_width(_split_each(head, sep))
+        sep = reading.sep or (hint[1] if hint else best_separator(head))
+        width = usual_width(head, sep)
         n_bytes = n_lines = 0
         for block in chain([start], iter(partial(file.read, _BLOCK_BYTES), b"")):
             n_bytes += len(block)
@@ -92,60 +89,19 @@ def _head(path: Path, start: bytes, reading: Reading) -> list[str]:
             f"{path} is no table that ermlab knows: from line 1 on, it holds bytes that are not "
             "text. Save it as CSV, xlsx or Parquet. If it is UTF-16, pass --encoding utf-16-le."
         )
-    lines = islice(_lines(io.StringIO(decoded, newline="")), reading.skip_rows, None)
+    lines = (line for _, line in _lines(io.StringIO(decoded, newline=""), reading))
     return list(islice(filter(str.strip, lines), HEAD_ROWS)) or [""]
-
-
-def _fit(head: list[str], sep: str) -> tuple[int, float]:
-    """Return how many lines a separator splits alike, and the share of values in their cells."""
-    rows = _split_each(head, sep)
-    width = _usual_width(rows)
-    alike = [cells for cells in rows if len(cells) == width]
-    # A title may be above the table, but in one column of text a separator is only here and there.
-    below = len(rows) - rows.index(alike[0]) if alike and sep != " " else len(rows)
-    if width == 1 or 2 * len(alike) <= below:
-        return 0, sep == ","
-    some = [cell.strip() for cells in alike[-20:] for cell in cells[:50]]
-    share = sum(map(is_value, some)) / len(some)
-    return len(alike), share if sep != " " or share > 0.5 else -1  # Words have spaces anyway.
-
-
-def _split_each(lines: list[str], sep: str) -> list[list[str]]:
-    try:
-        rows = [cells for _, cells in _split(lines, sep, multiline=True)]
-    except csv.Error:
-        try:
-            rows = [cells for _, cells in _split(lines, sep, multiline=False)]
-        except csv.Error:  # With the wrong separator, a wide row is one overlong cell.
-            return []
-    return list(filter(is_filled, rows))
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    return max(widths, key=widths.__getitem__, default=1)
 
 
 def _parse(source: Source, encoding: str, wanted: Sequence[str], *, multiline: bool) -> Grid:
     with io.TextIOWrapper(_open(source.path), encoding, newline="") as file:
-        skipped = source.reading.skip_rows or 0
-        lines = chain(["\n"] * skipped, islice(_lines(file), skipped, None))
-        return collect(source, _split(lines, str(source.sep), multiline=multiline), wanted)
+        lines, sep = _lines(file, source.reading), str(source.sep)
+        rows = split(lines, sep, lines if multiline else None)
+        return collect(
+            source, rows, partial(split_in_blocks, lines, sep, multiline=multiline), wanted
+        )
 
 
-def _lines(file: IO[str]) -> Iterator[str]:
-    return chain([file.readline().removeprefix("\ufeff")], file)
-
-
-def _split(lines: Iterable[str], sep: str, *, multiline: bool) -> Iterator[Row]:
-    """Yield each row with the line that it starts in. A space stands for any run of blanks."""
-    if sep == " ":
-        lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
-    reader = partial(csv.reader, delimiter=sep, skipinitialspace=True)
-    if not multiline:
-        yield from enumerate((next(reader([line])) for line in lines), 1)
-        return
-    rows, number = reader(lines, strict=True), 1
-    for cells in rows:
-        yield number, cells
-        number = rows.line_num + 1
+def _lines(file: IO[str], reading: Reading) -> Lines:
+    lines = chain([file.readline().removeprefix("\ufeff")], file)
+    return islice(enumerate(lines, 1), reading.skip_rows, None)

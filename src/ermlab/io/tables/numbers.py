@@ -75,6 +75,10 @@ class NumberFormat:
         return cls(mark, sign, bool(known.str.contains(grouping).any()))
 
     @property
+    def example(self) -> str:
+        return "12%" if self.sign == "%" else f"1234{self.mark}5"
+
+    @property
     def remarks(self) -> list[str]:
         """What is not plain about it."""
         sign = "percentages, so 5% is 0.05" if self.sign == "%" else f"the sign {self.sign}"
@@ -86,10 +90,6 @@ class NumberFormat:
 
     def parse(self, cells: pl.Series) -> pl.Series:
         """Return floats, and null where a cell is not written this way."""
-        if self == NumberFormat():
-            values = cells.cast(pl.Float64, strict=False)
-            if values.null_count() == cells.null_count():
-                return values
         end = r"\s?%" if self.sign == "%" else _EXPONENT
         fits = cells.str.contains(_pattern(_digits(self.mark), self.sign.strip("%"), end))
         bare = cells.str.replace_all(f"[^-−+(0-9eE%{self.mark}]", "")

@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -11,18 +11,25 @@ import polars as pl
 from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
 from ermlab.core.limits import check_table_size
+from ermlab.io.tables.blocks import Block, Shape
 from ermlab.io.tables.cells import Row, is_filled
 from ermlab.io.tables.grid import Grid, Source, position_name
 from ermlab.io.tables.header import Head
 from ermlab.io.tables.margins import MOST_FOOTNOTES, find_margins
 
 HEAD_ROWS = 200
-_CELLS_AT_A_TIME = 2**18
 
 
-def collect(source: Source, rows: Iterator[Row], wanted: Sequence[str]) -> Grid:
-    """Return the table in these rows. The `wanted` names help to find its header."""
-    rows = (row for row in rows if row[0] > (source.reading.skip_rows or 0))
+def collect(
+    source: Source,
+    rows: Iterator[Row],
+    rest: Callable[[Shape], Iterable[Block]],
+    wanted: Sequence[str],
+) -> Grid:
+    """Return the table in `rows`, or in the first of them and in the `rest` that follows.
+
+    The `wanted` names help to find its header.
+    """
     head, filled = _read_head(source, rows)
     looks = Head(filled, source.reading)
     start, has_header = looks.find_start(wanted)
@@ -34,8 +41,9 @@ def collect(source: Source, rows: Iterator[Row], wanted: Sequence[str]) -> Grid:
         first = first[1:]
 
     before = max([first_line - (not has_header), *chain(*left_out.values())])
-    body = chain((row for row in head if row[0] > before), rows)
-    columns, lines, ragged = _stack(source, body, first)
+    shape = Shape.like(first)
+    top = shape.block([row for row in head if row[0] > before])
+    columns, lines, ragged = _stack(chain([top], rest(shape)))
     margins = find_margins(columns, [cell.strip() for cell in first] * has_header)
     left_out |= {why: lines[where].tolist() for why, where in margins.items() if why}
     is_row = ~np.any(list(margins.values()), axis=0)
@@ -73,31 +81,16 @@ def _read_head(source: Source, rows: Iterator[Row]) -> tuple[list[Row], list[Row
     return head, filled
 
 
-def _stack(
-    source: Source, rows: Iterator[Row], first: list[str]
-) -> tuple[list[pl.Series], Ints, list[Row]]:
-    """Return columns as wide as the `first` row, their lines, and the rows that did not fit."""
-    width = len(first)
-    needed = max(j + 1 for j, cell in enumerate(first) if cell.strip())
-    blocks, lines, ragged = (
-        [pl.DataFrame(schema=dict.fromkeys(map(str, range(width)), str))],
-        [],
-        [],
-    )
-    while block := list(islice(rows, max(_CELLS_AT_A_TIME // width, 1000))):
-        for line, cells in block:
-            if len(cells) != width:
-                if is_filled(cells[width:]) or (len(cells) < needed and is_filled(cells)):
-                    ragged.append((line, cells.copy()))
-                cells[:] = cells[:width] + [""] * (width - len(cells))
-        del ragged[MOST_FOOTNOTES + 1 :]  # Any more cannot all be footnotes.
-        numbers, cells_by_row = zip(*block, strict=True)
-        by_column = {str(j): cells for j, cells in enumerate(zip(*cells_by_row, strict=True))}
-        frame = pl.DataFrame(by_column, schema=blocks[0].schema)
-        blocks.append(frame.select(pl.all().str.strip_chars("\0").str.strip_chars()))
-        lines.append(np.array(numbers, np.int32))
-    columns = [cells.alias("cells") for cells in pl.concat(blocks, rechunk=False)]
-    return columns, np.concatenate([np.empty(0, np.int32), *lines]), ragged
+def _stack(blocks: Iterable[Block]) -> tuple[list[pl.Series], Ints, list[Row]]:
+    """Return the columns, their lines, and enough ragged rows that not all can be footnotes."""
+    frames, lines = [], []
+    ragged: list[Row] = []
+    for block in blocks:
+        frames.append(block.cells)
+        lines.append(block.lines)
+        ragged += block.ragged[: MOST_FOOTNOTES + 1 - len(ragged)]
+    columns = [cells.alias("cells") for cells in pl.concat(frames, rechunk=False)]
+    return columns, np.concatenate(lines), ragged
 
 
 def _refuse_ragged(source: Source, ragged: list[Row], first: Row) -> None:

@@ -1,18 +1,31 @@
 """How a file spells its gaps, numbers and dates. All of its rows decide that, once."""
 
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NoReturn
 
+import numpy as np
 import polars as pl
 
+from ermlab.core.arrays import Bools, Floats
 from ermlab.core.errors import InputError
 from ermlab.io.reading import DATE_ORDERS
 from ermlab.io.tables.cells import VALUE_GAPS
-from ermlab.io.tables.dates import parse_dates
+from ermlab.io.tables.dates import parse_dates, parse_times
 from ermlab.io.tables.grid import Grid
 from ermlab.io.tables.numbers import LIKE_A_NUMBER, Marks, NumberFormat
+from ermlab.preprocessing import Kind
 
-_CLEARLY_A_POINT = r"\.(?:\d{0,2}|\d{4,})$|(?:^|\D)0\.|\d{4}\.|[eE]"
+_CLEARLY_A_POINT = r"\d\.(?:\d{0,2}|\d{4,})$|^-?0\.|\d{4}\.|\d[eE]"
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """A whole column as floats with NaN for a gap, and the cells that break its `rule`."""
+
+    values: Floats
+    wrong: Bools
+    rule: str
 
 
 class Spelling:
@@ -20,8 +33,8 @@ class Spelling:
 
     def __init__(self, grid: Grid) -> None:
         self._grid, self._source = grid, grid.source
-        self._formats: dict[str, NumberFormat] = {}
-        self._orders: dict[str, list[str]] = {}
+        self.number_format, self.parsed = cache(self._find_format), cache(self._parse)
+        self._orders, self._floats = cache(self._find_orders), cache(self._plain_floats)
 
     def text(self, name: str, cells: pl.Series, gaps: tuple[str, ...]) -> pl.Series:
         """Return some of a column's cells as text, with null for the `gaps` and for --na."""
@@ -36,18 +49,15 @@ class Spelling:
         spellings = [*gaps, *(gap.strip().lower() for gap in self._source.reading.na)]
         return cells.set(cells.str.to_lowercase().is_in(spellings).fill_null(False), None)
 
-    def number_format(self, name: str) -> NumberFormat:
-        if name not in self._formats:
-            self._formats[name] = self._find_format(name)
-        return self._formats[name]
+    def is_plain(self, name: str) -> bool:
+        """Return whether every cell is a gap, or a number as Python writes it."""
+        return self._floats(name) is not None
 
     def date_order(self, name: str, usual: str | None) -> str:
         """Return the order of day and month. Where the cells leave it open, it is the `usual`."""
         if self._source.reading.dates is not None:
             return self._source.reading.dates
-        if name not in self._orders:
-            self._orders[name] = self._find_orders(name)
-        orders = self._orders[name]
+        orders = self._orders(name)
         if usual in orders or len(orders) == 1:
             return usual if usual in orders else orders[0]
         cells = self._whole(name)
@@ -61,16 +71,52 @@ class Spelling:
     def _whole(self, name: str) -> pl.Series:
         return self.text(name, self._grid.columns[name], VALUE_GAPS)
 
+    def _plain_floats(self, name: str) -> pl.Series | None:
+        cells = self._grid.columns[name]
+        if cells.dtype.is_numeric():
+            return cells.cast(pl.Float64)
+        if cells.dtype != pl.String:
+            return None
+        values = cells.cast(pl.Float64, strict=False)
+        others = self.text(name, cells.filter(values.is_null()), VALUE_GAPS)
+        return None if others.count() else values
+
+    def _parse(self, name: str, kind: Kind, usual_order: str | None) -> Parsed:
+        values, rule = self._values(name, kind, usual_order)
+        numbers = values.fill_null(np.nan).to_numpy()
+        wrong = ~np.isfinite(numbers)
+        if wrong.any():
+            wrong[wrong] = self.text(
+                name, self._grid.columns[name].filter(wrong), VALUE_GAPS
+            ).is_not_null()
+        if kind == "number" and self._source.reading.na:  # -200 is also -200,0.
+            codes = pl.Series(list(self._source.reading.na)).str.replace(",", ".")
+            is_code = np.isin(numbers, codes.cast(pl.Float64, strict=False).to_numpy())
+            numbers = np.where(is_code, np.nan, numbers)
+        return Parsed(numbers, wrong, rule)
+
+    def _values(self, name: str, kind: Kind, usual_order: str | None) -> tuple[pl.Series, str]:
+        """Return floats, with null for what is none, and what the cells should be like."""
+        if kind == "time":
+            return parse_times(self._whole(name)), "times like 18:30"
+        if kind == "date":
+            order = self.date_order(name, usual_order)
+            own = "" if order == "ymd" else f", or with the {DATE_ORDERS[order]} (--dates)"
+            return parse_dates(self._whole(name), order), f"dates like 2024-01-31{own}"
+        written, values = self.number_format(name), self._floats(name)
+        if values is None or written != NumberFormat():
+            values = written.parse(self._whole(name))
+        return values, f"finite numbers like {written.example}"
+
     def _find_format(self, name: str) -> NumberFormat:
-        if self._grid.columns[name].dtype.is_numeric():
-            return NumberFormat()
-        cells, chosen = self._whole(name), self._source.reading.decimal
-        if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
+        cells, chosen = self._grid.columns[name], self._source.reading.decimal
+        if self.is_plain(name):
             is_typed = self._source.sep is None  # A workbook's numbers have no spelling.
-            if is_typed or not cells.str.contains(".", literal=True).any():
+            if is_typed or not cells.str.contains(r"\d\.|\.\d").any():
                 return NumberFormat()
-            if chosen != "," and cells.str.contains(_CLEARLY_A_POINT).any():
+            if chosen != "," and cells.head(100).str.contains(_CLEARLY_A_POINT).any():
                 return NumberFormat()
+        cells = self._whole(name)
         marks = Marks.count(cells)
         if chosen is None and (marks.point or marks.comma or not len(marks.open)):
             chosen = "," if marks.comma > marks.point else "."

@@ -10,12 +10,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ermlab.core.arrays import Array, Bools, Floats, Ints
+from ermlab.core.arrays import Array, Bools, Ints
 from ermlab.core.errors import InputError
-from ermlab.io.reading import DATE_ORDERS
 from ermlab.io.tables import kinds
 from ermlab.io.tables.cells import GAPS, VALUE_GAPS
-from ermlab.io.tables.dates import parse_dates, parse_times
 from ermlab.io.tables.grid import Grid, position_name
 from ermlab.io.tables.names import find_column
 from ermlab.io.tables.spelling import Spelling
@@ -94,7 +92,7 @@ class Table:
             return "text"
         if labels:
             return kinds.kind_of_labels(self._text(name, GAPS))
-        if self.grid.columns[name].dtype.is_numeric():
+        if self.spelling.is_plain(name):
             return "number"
         return kinds.kind_of(self._text(name, VALUE_GAPS))
 
@@ -105,20 +103,10 @@ class Table:
         """
         if kind == "text":
             return self.spelled(name) if name in self.as_text else _objects(self._text(name, GAPS))
-        cells = self.grid.columns[name][self.rows]
-        if kind == "number" and cells.dtype.is_numeric():
-            return self._numbers(name, cells, cells.cast(pl.Float64), "finite numbers")
-        cells = self.spelling.text(name, cells, VALUE_GAPS)
-        if kind == "time":
-            return self._checked(name, cells, parse_times(cells), "times like 18:30")
-        if kind == "date":
-            order = self.spelling.date_order(name, date_order)
-            rule = "dates like 2024-01-31"
-            rule += "" if order == "ymd" else f", or with the {DATE_ORDERS[order]} (--dates)"
-            return self._checked(name, cells, parse_dates(cells, order), rule)
-        written = self.spelling.number_format(name)
-        rule = f"finite numbers like {'12%' if written.sign == '%' else f'1234{written.mark}5'}"
-        return self._numbers(name, cells, written.parse(cells), rule)
+        parsed = self.spelling.parsed(name, kind, date_order)
+        if (wrong := parsed.wrong[self.rows]).any():
+            raise self._stray_cells(name, parsed.rule, wrong)
+        return parsed.values[self.rows]
 
     def filled(self, name: str, kind: Kind, why: str = _NO_ROW_IS_SPARE) -> Array:
         """Return a column that must have no gaps."""
@@ -135,21 +123,12 @@ class Table:
         return list(positions), np.array([positions[cell] for cell in cells])
 
     def _text(self, name: str, gaps: tuple[str, ...]) -> pl.Series:
-        return self.spelling.text(name, self.grid.columns[name][self.rows], gaps)
+        return self.spelling.text(name, self.grid.columns[name].rechunk()[self.rows], gaps)
 
-    def _numbers(self, name: str, cells: pl.Series, values: pl.Series, rule: str) -> Floats:
-        """A number that --na names is a gap however it is written: -200 is also -200,0."""
-        numbers = self._checked(name, cells, values, rule)
-        codes = pl.Series(list(self.grid.source.reading.na), dtype=pl.String).str.replace(",", ".")
-        codes = codes.cast(pl.Float64, strict=False).drop_nulls()
-        return np.where(np.isin(numbers, codes.to_numpy()), np.nan, numbers)
-
-    def _checked(self, name: str, cells: pl.Series, values: pl.Series, rule: str) -> Floats:
-        wrong = (cells.is_not_null() & values.is_null()) | values.is_infinite().fill_null(False)
-        if not wrong.any():
-            return values.to_numpy()
-        first, place = self.first(wrong.to_numpy())
-        cell, strays = str(cells[first]), cells.filter(wrong)
+    def _stray_cells(self, name: str, rule: str, wrong: Bools) -> InputError:
+        first, place = self.first(wrong)
+        column = self.grid.columns[name]
+        cell, strays = str(column[int(self.rows[first])]), column[self.rows[wrong]]
         others = f", and {len(strays) - 1:,} more cells are no better" * (len(strays) > 1)
         advice = "Write each in that way, without units or words."
         if 2 * strays.n_unique() <= max(len(strays), _FEW_STRAYS):
@@ -158,7 +137,7 @@ class Table:
             )
         if re.fullmatch(r"[-+\d.,]*[.,][\d.,]*", cell) and "numbers" in rule:
             advice += " --decimal sets the decimal mark."
-        raise InputError(
+        return InputError(
             f"Column {name!r} of {self.path} must hold {rule}; {place} has {cell!r}{others}. "
             f"{advice} If the column holds categories, pass --text {quote(name)}."
         )

@@ -35,7 +35,9 @@ def read_workbook(path: Path, reading: Reading, wanted: Sequence[str]) -> Grid:
     if reading.sheet is None and len(book.sheet_names) > 1:
         sheets = text.count(len(book.sheet_names), "sheet")
         notes = [f"Of {sheets}, only {sheet.name!r} is read; --sheet chooses another."]
-    return collect(Source(path, reading, form, notes=notes), _rows(sheet), wanted)
+    source, rows = Source(path, reading, form, notes=notes), _rows(sheet)
+    rows = islice(rows, reading.skip_rows, None)
+    return collect(source, rows, lambda shape: shape.blocks(rows), wanted)
 
 
 def _check_size(path: Path) -> None:

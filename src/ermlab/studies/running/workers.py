@@ -4,12 +4,11 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
-from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 from ermlab.core.errors import InputError, MissingExtraError
 
@@ -80,8 +79,11 @@ def _interrupts_held(is_needed: bool) -> Iterator[None]:
         ):
             handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
             undo.callback(signal.signal, signal.SIGINT, handler)
-        for tracker in (resource_tracker, loky_tracker):  # Starting one would lift the mask.
-            tracker.ensure_running()
+        resource_tracker.ensure_running()  # Starting a tracker would lift the mask.
+        with suppress(ImportError):  # It is no public part of joblib.
+            from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+            loky_tracker.ensure_running()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         yield
