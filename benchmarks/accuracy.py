@@ -17,7 +17,7 @@ from sklearn.preprocessing import scale
 import ermlab
 from ermlab.io.tables import read_table
 from ermlab.studies.audit.split import Split, split_rows
-from ermlab.studies.features import Roles
+from ermlab.studies.tabular.features import Roles
 
 TABLES = ["power_plant", "kin8nm", "california_housing", "concrete"]
 SEEDS = range(5)

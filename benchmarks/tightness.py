@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from ermlab import bounds
 from ermlab.io.tables import read_table
 from ermlab.studies.audit.split import split_rows
-from ermlab.studies.features import Roles
+from ermlab.studies.tabular.features import Roles
 
 DELTA = 0.05
 DRAWS = {30: 400, 100: 400, 1000: 200, 10_000: 40, 100_000: 10}

@@ -28,6 +28,7 @@ SECTIONS = {
     "The laboratory": "ermlab.studies",
     "Bounds": "ermlab.bounds",
 }
+INTERNAL = {"adopt", "check_arguments"}
 
 
 def public_names() -> Iterator[str]:
@@ -66,8 +67,10 @@ def as_markdown(docstring: str) -> str:
 def members(cls: type) -> Iterator[str]:
     """Yield a line for each method and property that ermlab defines and documents."""
     ours = [base for base in cls.__mro__ if base.__module__.startswith("ermlab")]
-    for name in sorted({name for base in ours for name in vars(base) if name[0] != "_"}):
-        member = inspect.getattr_static(cls, name)
+    for name in sorted({name for base in ours for name in vars(base)} - INTERNAL):
+        if "_" in (name[0], name[-1]):  # Fitted attributes are in the class's docstring.
+            continue
+        member = getattr(cls, name, None)
         is_property = isinstance(member, property | cached_property)
         if (is_property or inspect.isfunction(member)) and member.__doc__:
             if getattr(member, "__module__", "ermlab").startswith("sklearn"):

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 import ermlab
 from ermlab.cli import app
-from ermlab.studies import features, predicting, training
 from ermlab.studies.audit import split, twins
+from ermlab.studies.tabular import features, predicting, training
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ import ermlab
 from ermlab import InputError, load, load_schema, save, to_network
 from ermlab.io.model_files import container
 from ermlab.io.reading import Reading
-from ermlab.studies.predicting import predict_table
+from ermlab.studies.tabular.predicting import predict_table
 
 VERSION_1 = Path(__file__).parent / "version_1"
 

@@ -61,10 +61,10 @@ def audit(
         rows.choose(target)  # A typing error need not wait for the imports below.
 
         from ermlab.report.audit_page import render_page
+        from ermlab.report.audit_terminal import print_audit
         from ermlab.report.pages import render_json
-        from ermlab.report.terminal import print_audit
         from ermlab.studies.audit import audit as run_audit
-        from ermlab.studies.features import Roles
+        from ermlab.studies.tabular.features import Roles
 
         result = run_audit(
             rows,

@@ -60,7 +60,7 @@ def certify(
     """
     with clear_errors(), progress("Certifying"):
         from ermlab.io.tables import read_table
-        from ermlab.report import pages, signoff
+        from ermlab.report import pages, signoff_wording
         from ermlab.report.signoff_terminal import print_sign_off
         from ermlab.studies.signoff import Scoring, sign_off
 
@@ -95,7 +95,9 @@ def certify(
         command = command_line(["certify", table], flags)
         as_json = pages.render_json(result.to_dict(), command)
         if out is not None:
-            page = pages.render("certificate.html", result=result, wording=signoff, command=command)
+            page = pages.render(
+                "certificate.html", result=result, wording=signoff_wording, command=command
+            )
             write_files(out, {"certificate.html": page, "certificate.json": as_json})
     if json:
         print(as_json.decode(), end="")

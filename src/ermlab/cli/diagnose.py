@@ -46,7 +46,7 @@ def diagnose(
         from ermlab.report import pages
         from ermlab.studies.diagnosis.result import CAVEAT
         from ermlab.studies.diagnosis.table import diagnose_table
-        from ermlab.studies.features import Roles
+        from ermlab.studies.tabular.features import Roles
 
         if out is not None:
             check_folder(out)

@@ -35,8 +35,8 @@ def export(
     with clear_errors(), progress("Exporting"):
         from ermlab.io.model_files import load_with_schema
         from ermlab.networks import ReluNetwork, to_network
-        from ermlab.report.terminal import describe_graph
-        from ermlab.studies.predicting import input_names
+        from ermlab.report.graph import describe_graph
+        from ermlab.studies.tabular.predicting import input_names
 
         check_output(out, file)
         model, schema = load_with_schema(file)

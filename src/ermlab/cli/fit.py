@@ -46,8 +46,8 @@ def fit(
     with clear_errors(), progress("Fitting"):
         from ermlab.io.model_files import save
         from ermlab.io.tables import read_table
-        from ermlab.studies.features import Roles
-        from ermlab.studies.fitting import fit_table
+        from ermlab.studies.tabular.features import Roles
+        from ermlab.studies.tabular.fitting import fit_table
 
         check_output(out, table)
         roles = Roles(target, None if task is None else task.value, features or (), drop or ())

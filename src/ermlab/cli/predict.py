@@ -27,7 +27,7 @@ def predict(
     """
     with clear_errors(), progress("Predicting"):
         from ermlab.io.tables import write_column
-        from ermlab.studies.predicting import predict_table
+        from ermlab.studies.tabular.predicting import predict_table
 
         check_output(out, file, table)
         predictions, notes = predict_table(file, table, reading)

@@ -4,14 +4,14 @@ from matplotlib.figure import Figure
 
 from ermlab.plotting.twins import TWINS, Twin, draw_twin
 from ermlab.plotting.twins_view import TwinsView
-from ermlab.report import pages, wording
+from ermlab.report import audit_wording, pages
 from ermlab.studies.audit import Audit
 
 
 def render_page(audit: Audit, command: str) -> bytes:
     """Return the bytes of report.html."""
     pictures = {twin: _picture(audit.view, twin) for twin in TWINS}
-    values = {"audit": audit, "data": audit.data, "wording": wording, "pictures": pictures}
+    values = {"audit": audit, "data": audit.data, "wording": audit_wording, "pictures": pictures}
     return pages.render("audit.html", command=command, **values)
 
 

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ermlab.core.text import printable
-from ermlab.report import signoff
+from ermlab.report import signoff_wording as wording
 from ermlab.studies.signoff import SignOff
 
 
@@ -15,17 +15,17 @@ def print_sign_off(result: SignOff, console: Console) -> None:
         for line in lines:
             console.print(Text(printable(line), style), soft_wrap=True)
 
-    say(signoff.title(result), style="bold")
+    say(wording.title(result), style="bold")
     if len(result.entries) > 1:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for k, header in enumerate(signoff.headers(result)):
+        for k, header in enumerate(wording.headers(result)):
             table.add_column(
                 Text(printable(header)), justify="right" if k else "left", overflow="fold"
             )
         for entry in result.entries:
-            table.add_row(*(Text(printable(cell)) for cell in signoff.cells(result, entry)))
+            table.add_row(*(Text(printable(cell)) for cell in wording.cells(result, entry)))
         console.print(table)
-    say(*signoff.findings(result), *result.notes)
+    say(*wording.findings(result), *result.notes)
     say("Assumptions:", *(f"- {line}" for line in result.assumptions))
-    if (decision := signoff.decision(result)) is not None:
+    if (decision := wording.decision(result)) is not None:
         say(decision, style="bold")

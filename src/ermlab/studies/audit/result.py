@@ -5,7 +5,7 @@ from typing import Any
 
 from ermlab.certificates import Certificate
 from ermlab.plotting.twins_view import TwinsView
-from ermlab.studies.target import Task
+from ermlab.studies.tabular.target import Task
 
 SCHEMA_VERSION = 1
 

@@ -15,8 +15,8 @@ from ermlab.studies.audit.result import Audit
 from ermlab.studies.audit.scores import Scorer
 from ermlab.studies.audit.split import Split, split_rows
 from ermlab.studies.audit.training_only import Declared, Range
-from ermlab.studies.features import Roles
-from ermlab.studies.zoo import Zoo
+from ermlab.studies.tabular.features import Roles
+from ermlab.studies.tabular.zoo import Zoo
 
 _TWINS = "good", "bad", "good_boosted", "bad_boosted"
 _KINDS = *_TWINS, "kernel", "histogram", "constant"

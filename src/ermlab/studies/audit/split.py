@@ -8,9 +8,9 @@ import numpy as np
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.errors import InputError
 from ermlab.io.tables import Table
-from ermlab.studies.features import Roles, read_columns
-from ermlab.studies.target import Target
-from ermlab.studies.training import Training, prepare
+from ermlab.studies.tabular.features import Roles, read_columns
+from ermlab.studies.tabular.target import Target
+from ermlab.studies.tabular.training import Training, prepare
 
 HELD_OUT_SHARE = 0.2
 LEAST_TRAINING_ROWS = 8

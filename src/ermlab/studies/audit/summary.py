@@ -11,9 +11,9 @@ from ermlab.preprocessing import NumberColumn
 from ermlab.studies.audit.result import DataSummary
 from ermlab.studies.audit.scores import Scorer
 from ermlab.studies.audit.split import Split
-from ermlab.studies.features import read_column
-from ermlab.studies.table_notes import describe_column, row_notes, training_notes, unknown_cells
-from ermlab.studies.zoo import N_JOBS
+from ermlab.studies.tabular.features import read_column
+from ermlab.studies.tabular.notes import describe_column, row_notes, training_notes, unknown_cells
+from ermlab.studies.tabular.zoo import N_JOBS
 
 
 def summarize(

@@ -7,10 +7,10 @@ from ermlab.io.tables import Table
 from ermlab.studies.diagnosis.result import Diagnosis
 from ermlab.studies.diagnosis.run import LEAST_ROWS, diagnose
 from ermlab.studies.estimators import check_task
-from ermlab.studies.features import Roles
-from ermlab.studies.table_notes import training_notes
-from ermlab.studies.target import Target
-from ermlab.studies.training import prepare
+from ermlab.studies.tabular.features import Roles
+from ermlab.studies.tabular.notes import training_notes
+from ermlab.studies.tabular.target import Target
+from ermlab.studies.tabular.training import prepare
 
 
 def diagnose_table(model: Any, table: Table, roles: Roles, **options: Any) -> Diagnosis:

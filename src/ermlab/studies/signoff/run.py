@@ -15,8 +15,8 @@ from ermlab.core.version import __version__
 from ermlab.io.tables import Table
 from ermlab.studies.signoff.result import Entry, SignOff
 from ermlab.studies.signoff.scoring import Scoring
-from ermlab.studies.table_notes import row_notes, spelling_notes
-from ermlab.studies.target import Target
+from ermlab.studies.tabular.notes import row_notes, spelling_notes
+from ermlab.studies.tabular.target import Target
 
 MOST_SEGMENTS = 200
 _NO_SEGMENT = "(empty)"

@@ -13,7 +13,7 @@ from ermlab import histograms, interpolation, kernels
 from ermlab.core import text
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.errors import InputError
-from ermlab.studies.target import Task
+from ermlab.studies.tabular.target import Task
 
 N_JOBS = -1
 

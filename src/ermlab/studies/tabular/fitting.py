@@ -8,11 +8,11 @@ from ermlab.core.checks import SEED_LIMIT, Seed, draw_seed
 from ermlab.io.tables import Table
 from ermlab.networks import to_network
 from ermlab.preprocessing import Schema
-from ermlab.studies.features import Roles
-from ermlab.studies.table_notes import training_notes
-from ermlab.studies.target import Target
-from ermlab.studies.training import prepare
-from ermlab.studies.zoo import Zoo
+from ermlab.studies.tabular.features import Roles
+from ermlab.studies.tabular.notes import training_notes
+from ermlab.studies.tabular.target import Target
+from ermlab.studies.tabular.training import prepare
+from ermlab.studies.tabular.zoo import Zoo
 
 
 @dataclass(frozen=True)

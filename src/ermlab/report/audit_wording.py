@@ -84,9 +84,8 @@ def on_training_only(audit: Audit) -> str:
     """Return what the training-only bounds are about."""
     return (
         "The two certified models also have an upper bound from their training rows alone. "
-        "They use "
-        f"only the columns with a declared range: {', '.join(audit.data.ranges)}. The twins "
-        "can have no such bound, since the good and the bad one fit those rows alike."
+        f"They use only the columns with a declared range: {', '.join(audit.data.ranges)}. "
+        "The twins can have no such bound, since the good and the bad one fit those rows alike."
     )
 
 

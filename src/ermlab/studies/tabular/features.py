@@ -20,7 +20,7 @@ from ermlab.preprocessing import (
     is_gap,
 )
 from ermlab.preprocessing.screening import why_no_feature
-from ermlab.studies.target import Task
+from ermlab.studies.tabular.target import Task
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from ermlab.core.arrays import Array
 from ermlab.io.reading import DATE_ORDERS
 from ermlab.io.tables import Table
 from ermlab.preprocessing import Column, DateColumn, NumberColumn, TextColumn, screening
-from ermlab.studies.target import Target
-from ermlab.studies.training import Training
+from ermlab.studies.tabular.target import Target
+from ermlab.studies.tabular.training import Training
 
 _NAMES_SHOWN = 6
 _BY_CHOICE = "--drop", "--features", "it names", "no name", "empty"

@@ -1,4 +1,4 @@
-"""Results as they are printed in the terminal."""
+"""An audit as it is printed."""
 
 from rich import box
 from rich.console import Console
@@ -6,9 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ermlab.core import text
-from ermlab.networks import ReluNetwork
-from ermlab.preprocessing import Schema
-from ermlab.report import wording
+from ermlab.report import audit_wording as wording
 from ermlab.studies.audit import Audit
 
 
@@ -17,7 +15,7 @@ def print_audit(audit: Audit, console: Console) -> None:
     data = audit.data
 
     def say(sentence: str, style: str = "") -> None:
-        console.print(Text(text.printable(sentence), style))
+        console.print(Text(text.printable(sentence), style), soft_wrap=True)
 
     say(f"Audit of {data.target} in {data.table}", "bold")
     say(f"{data.task.capitalize()}, because {data.task_reason}.")
@@ -33,37 +31,10 @@ def print_audit(audit: Audit, console: Console) -> None:
         say(paragraph)
         console.print()
     for note in audit.notes:
-        say(note)
+        say(f"- {note}")
     for name, check in audit.networks.items():
         if not check.passed:
             say(f"The network of {name} differs from it on some rows; see the page.", "bold")
-
-
-def describe_graph(net: ReluNetwork, schema: Schema | None) -> list[str]:
-    """Return lines that say what goes into an exported network, and what comes out."""
-    meanings = list(net.feature_names or [f"feature {j}" for j in range(net.n_features)])
-    if schema is not None:
-        meanings = [line for column in schema.encoder.columns for line in column.meanings]
-    outputs = ["the prediction" if schema is None else f"the predicted {schema.target}"]
-    if net.classes is not None:
-        outputs = [f"the score of {label}; the highest wins" for label in net.classes]
-    lines = [
-        f"Input X: {net.dtype}, of shape (batch, {len(meanings)})",
-        *(f"  X[:, {j}]  {meaning}" for j, meaning in enumerate(meanings)),
-        f"Output Y: {net.dtype}, of shape (batch, {len(outputs)})",
-        *(f"  Y[:, {k}]  {meaning}" for k, meaning in enumerate(outputs)),
-    ]
-    if net.classes is None and abs(net.layers[2][0].data).max(initial=0) < 1000 * net.resolution:
-        lines.append(
-            f"The output is rounded to steps of {text.number(net.resolution)}, which is coarse "
-            "beside how much it varies. --dtype float64 gives the finest steps."
-        )
-    if net.n_collisions:
-        lines.append(
-            f"In {net.dtype}, {text.count(net.n_collisions, 'training input')} merged with "
-            "another, and the network returns their mean label. --dtype float64 keeps them apart."
-        )
-    return lines
 
 
 def _headed(first: str, *headers: str) -> Table:

@@ -15,8 +15,8 @@ from ermlab.io.reading import Reading
 from ermlab.io.tables import Table, read_table
 from ermlab.networks import ReluNetwork
 from ermlab.preprocessing import Encoder, NumberColumn, Schema
-from ermlab.studies.features import as_in_training, read_columns
-from ermlab.studies.table_notes import spelling_notes, unknown_cells
+from ermlab.studies.tabular.features import as_in_training, read_columns
+from ermlab.studies.tabular.notes import spelling_notes, unknown_cells
 
 _VALUES_AT_A_TIME = 2**24
 

@@ -12,8 +12,8 @@ from ermlab.core.limits import MOST_CELLS
 from ermlab.interpolation.spikes import number_points
 from ermlab.io.tables import Table
 from ermlab.preprocessing import Schema
-from ermlab.studies.features import Roles, learn_schema, read_columns
-from ermlab.studies.target import Target, Task, guess_task
+from ermlab.studies.tabular.features import Roles, learn_schema, read_columns
+from ermlab.studies.tabular.target import Target, Task, guess_task
 
 _FLOAT32_SIZES = 1e-25, 1e30  # Labels of these sizes leave a float32 network room for its grid,
 _FLOAT32_OFFSET = 64  # which is fine enough if they are within this many times their range of 0.
