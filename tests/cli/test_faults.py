@@ -46,7 +46,11 @@ def failing(function, error, at_call):
     ("error", "status", "message"),
     [
         (KeyboardInterrupt(), 130, "Interrupted"),
-        (OSError(errno.ENOSPC, "No space left"), 2, "Cannot write to out: No space left"),
+        (
+            OSError(errno.ENOSPC, "No space left"),
+            2,
+            "Cannot write to the folder 'out': No space left",
+        ),
         (MemoryError(), 2, "memory ran out"),
     ],
 )
@@ -68,7 +72,7 @@ def test_an_unwritable_folder_is_refused_before_the_table_is_read(monkeypatch):
     denied = PermissionError(errno.EACCES, "Permission denied")
     monkeypatch.setattr(tempfile, "TemporaryFile", failing(tempfile.TemporaryFile, denied, 1))
     Path("t.csv").unlink()
-    assert "Cannot write to out: Permission denied" in certify().stderr
+    assert "Cannot write to the folder 'out': Permission denied" in certify().stderr
 
 
 def test_loops_compile_where_no_cache_can_be_written():

@@ -76,7 +76,7 @@ def test_every_command_gives_the_clean_result(frame, save):
     flags = "--truth y --prediction x --loss absolute --cap 2000 --seed 0 --json"
     found, clean = (json.loads(run(f"certify {table} {flags}")) for table in (saved, "clean.csv"))
     assert (found["n"], found["upper"]) == (100, clean["upper"])
-    assert ("line 103 (totals)" in " ".join(found["notes"])) == (save is german)
+    assert ("line 103 (totals or the like)" in " ".join(found["notes"])) == (save is german)
 
 
 def test_the_report_says_how_each_column_was_read(frame):
@@ -91,7 +91,7 @@ def test_the_report_says_how_each_column_was_read(frame):
     }
     assert "Rows ordered in time may not be independent" in notes
     assert "line 1 (above the table" in notes
-    assert "line 103 (totals)" in Path("out/report.html").read_text("utf-8")
+    assert "line 103 (totals or the like)" in Path("out/report.html").read_text("utf-8")
 
 
 def test_what_is_left_out_and_choosing_it(frame):
@@ -146,6 +146,29 @@ def test_without_a_header_the_target_may_be_absent_from_new_rows(frame):
     assert predictions("new.dat") == predictions("t.dat") == frame["y"].to_list()
     moved.select("x").write_csv("new.dat", include_header=False)
     assert "the 3 columns of the training table" in run("predict m new.dat --out p.csv", 2)
+
+
+def test_empty_cells_at_the_end_of_new_rows_shift_nothing(frame):
+    frame.select("y", "x", z=pl.col("x") * 2).write_csv("t.dat", include_header=False)
+    Path("new.dat").write_text("0.5,7.5,\n")
+    run("fit t.dat --target 1 --out m")
+    assert "has 2, or 3 with the empty ones" in run("predict m new.dat --out p.csv", 2)
+    run("fit t.dat --target 3 --out m")
+    assert len(predictions("new.dat")) == 1
+
+
+def test_new_rows_do_not_hide_thousands_from_a_model_with_decimal_commas(frame):
+    german(frame)
+    run("fit saved --target y --features x --out m")
+    Path("new.txt").write_text("x\tz\n2.500\t1\n")
+    assert "Pass --decimal" in run("predict m new.txt --out p.csv", 2)
+
+
+def test_true_is_true_in_any_language(frame):
+    frame.with_columns(ok=pl.col("x") > 900).write_csv("t.csv")
+    run("fit t.csv --target y --out m")
+    Path("new.csv").write_text(Path("t.csv").read_text().replace("true", "TRUE"))
+    assert predictions("new.csv") == frame["y"].to_list()
 
 
 def test_a_class_called_na(frame):

@@ -48,6 +48,7 @@ SENTENCES = "It was not seen again.", "The nest was too wet.", "No blood could b
         ("x", words(*(f"n{i % 30}" for i in range(90))), None),
         ("x", words(*SENTENCES), "free text"),
         ("x", words(*SENTENCES * 2, *[None] * 20), "free text"),
+        ("x", words(*["Neither agree nor disagree", "I do not agree"] * 2, *[None] * 9), None),
         ("x", words(*SENTENCES * 9), None),
     ],
 )

@@ -66,7 +66,7 @@ def _blamed_on(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         failure = type(error)(
-            f"Cannot write to {folder}: {error.strerror}. Make room or allow it, or choose "
-            "another place. Earlier output is whole."
+            f"Cannot write to the folder {str(folder)!r}: {error.strerror}. Make room or "
+            "allow it, or choose another place. Earlier output is whole."
         )
         raise failure from error

@@ -123,6 +123,9 @@ class TextColumn:
 
     def _codes(self, values: Array) -> Ints:
         codes = {category: k for k, category in enumerate(self.categories)}
+        for category, k in list(codes.items()):  # Each language has its own way to write these.
+            if (word := category.lower()) in ("true", "false"):
+                codes = dict.fromkeys([word, word.title(), word.upper()], k) | codes
         return np.array([codes.get(value, -1) for value in values.tolist()], np.int32)
 
 

@@ -21,13 +21,14 @@ class Schema:
     """The name of the column that a model predicts, and the encoding of those that it reads.
 
     `na` holds the training table's own spellings of a gap. `n_positions` is its number of columns
-    if it had no header.
+    if it had no header, and `decimal_commas` says whether it had those.
     """
 
     target: str
     encoder: Encoder
     na: tuple[str, ...] = ()
     n_positions: int | None = None
+    decimal_commas: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         labels = {
@@ -39,6 +40,7 @@ class Schema:
             "left_out": dict(self.encoder.left_out),
             "na": list(self.na),
             "n_positions": self.n_positions,
+            "decimal_commas": self.decimal_commas,
         }
 
     @classmethod
@@ -54,4 +56,5 @@ class Schema:
                 )
             columns.append(_KINDS[label](**fields))
         encoder = Encoder(tuple(columns), saved["left_out"])
-        return cls(saved["target"], encoder, tuple(saved.get("na", ())), saved.get("n_positions"))
+        more = {name: saved[name] for name in ("n_positions", "decimal_commas") if name in saved}
+        return cls(saved["target"], encoder, tuple(saved.get("na", ())), **more)

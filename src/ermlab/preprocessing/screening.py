@@ -29,7 +29,8 @@ def why_no_feature(name: str, values: Array) -> str | None:
     is_prose = np.median([len(value.split()) for value in counts]) >= _WORDS_OF_A_SENTENCE
     if len(counts) == known.size or (len(counts) > _FEW_VALUES and 2 * len(counts) > known.size):
         return "free text" if is_prose else "text that seldom repeats, like an identifier"
-    are_remarks = len(counts) > 2 and 2 * known.size < values.size
+    are_sentences = 2 * sum(value.endswith(".") for value in counts) > len(counts)
+    are_remarks = 2 * known.size < values.size and (are_sentences or len(counts) > _FEW_VALUES / 2)
     return "free text" if is_prose and are_remarks else None
 
 

@@ -45,6 +45,14 @@ SAVED = {
     "the header again": CLEAN.replace("2\n", "2\nsize,colour,n\n"),
     "totals": CLEAN + "Total,,10\n",
     "a footnote": CLEAN + "\nSource: the lab\n",
+    "a footnote with a comma": CLEAN + "Source: the lab, 2024\n",
+    "totals and a source": CLEAN + "Total,,10\n,,\nSource:,the lab,\n",
+    "statistics": CLEAN + "Mean,,2.5\nSD,,1.3\n",
+    "a comment between rows": CLEAN.replace("2\n", "2\n# restarted\n"),
+    "two rows of units": CLEAN.replace("n\n", "n\ncm,,pieces\nAvg,,Tot\n"),
+    "sqlcmd": CLEAN.replace("n\n", "n\n----,------,---\n") + "\n(4 rows affected)\n",
+    "psql": CLEAN.replace(",", " | ").replace("n\n", "n\n----+----+---\n") + "(4 rows)\n",
+    "R's write.table": 'size colour n\n"1" 1.5 rosé 1\n"2" NA None 2\n"3" -2000 NA 3\n"4" 4 rosé 4',
     "separate accents": CLEAN.replace("é", "e\u0301", 1),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -65,16 +73,16 @@ def test_the_same_table_saved_in_other_ways(read, cells, how, wanted):
     [
         ("export details", "lines 1, 2 and 3 (above the table; --skip-rows"),
         ("units", "line 2 (units"),
-        ("totals", "line 6 (totals)"),
-        ("a footnote", "line 7 (a note below"),
+        ("totals", "line 6 (totals or the like)"),
+        ("a footnote", "line 7 (a remark"),
         ("the header again", "line 4 (the names again)"),
-        ("empty rows", "lines 3, 4, 5, 7, 8 and 7 more (empty)"),
+        ("empty rows", "lines 4, 8, 12, 16 and 20 (empty)"),
         ("Windows-1252", "read as Windows-1252; if letters look wrong, pass --encoding"),
     ],
 )
 def test_what_is_left_out_or_guessed_is_said(read, how, note):
     assert note in " ".join(read(SAVED[how]).grid.notes)
-    assert read(CLEAN + ",,\n\n").grid.notes == []
+    assert read(CLEAN + "\n\n").grid.notes == []
 
 
 def test_totals_without_a_label_are_found_by_adding(read):
@@ -83,8 +91,27 @@ def test_totals_without_a_label_are_found_by_adding(read):
     assert len(read(rows + "45,22.4\n")) == 11
 
 
-def test_a_category_called_total_stays(read):
-    assert len(read("kind,n\ntotal,1\npart,2\ntotal,3\n")) == 3
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "total,1,1\npart,2,2\ntotal,3,3",
+        "N,-,-\nS,1,2\nS,1,2\nS,1,2\nS,1,2",
+        "N,1,2\nS,,",
+        "Low,1,2\nAverage,10,5",
+        "Min,1,2\nMean,3,4\nMax,5,6",
+    ],
+)
+def test_rows_that_may_be_data_stay(read, rows):
+    assert len(read("s,a,b\n" + rows)) == len(rows.split())
+
+
+def test_what_may_be_no_row_or_several_is_pointed_out(read):
+    rows = "s,a,b\n" + "N,1,2\n" * 5 + "{}\nS,3,4\n"
+    (note,) = read(rows.format("Subtotal,5,10")).grid.notes
+    assert "labelled like totals or averages: line 7" in note
+    (note,) = read(rows.format('",2,2\n",3,3')).grid.notes
+    assert "A quote in line 7 is closed only in a later line, so 2 lines" in note
+    assert read(rows.format('"two\nlines",3,3')).grid.notes == []
 
 
 @pytest.mark.parametrize(
@@ -95,6 +122,8 @@ def test_a_category_called_total_stays(read):
         ('18.0   8\t"a b"\n15.0   6\t"c d e"\n', [18, 8, "a b"]),
         ("A title\n1,?,a\n3,4,b\n5,6,a\n", [1, None, "a"]),
         (",,7\n3,4,5\n5,6,7\n", [None, None, 7]),
+        ("N,,\nS,20,3\n", ["N", None, None]),
+        ("# my data\n1 2 3\n4 5 6\n", [1, 2, 3]),
         ("a,x\nb,y\na,x\nb,x\n", ["a", "x"]),
     ],
 )
@@ -119,6 +148,10 @@ def test_without_a_header_no_row_is_lost(read, cells, content, first_row):
         ("len, cm\tw, kg\n1\t2\n", {}, ["len, cm", "w, kg"]),
         ("colour\nlight blue\nred\ngreen\n", {}, ["colour"]),
         ("Delta 15 N,Body mass (g)\n", {}, ["Delta 15 N", "Body mass (g)"]),
+        ("id,a,id,y\n1,2,3,4\n", {}, ["id", "a", "id (column 3)", "y"]),
+        (",a,,y,\n1,2,3,4,5\n", {}, ["a", "column 3", "y"]),
+        ("# a b\n1 2\n", {}, ["a", "b"]),
+        ("a\n1,5\n20,5\n", {}, ["a"]),
         ("a:b\n1:2\n", {"sep": ":"}, ["a", "b"]),
         ("дом,b\n1,2\n".encode("cp1251"), {"encoding": "cp1251"}, ["дом", "b"]),
         ("^a$,*\n1,2\n", {}, ["^a$", "*"]),
@@ -143,9 +176,10 @@ def test_lines_are_counted_past_a_break_in_a_cell(read):
     [
         ("", {}, "is empty"),
         (CLEAN, {"skip_rows": 9}, "empty below the rows that --skip-rows"),
-        ("a,b,a\n1,2,3\n", {}, "'a' twice, in columns 1 and 3.*--skip-rows 1"),
-        ("a,b\n1,2\n1,2,3\n4,5\n", {}, "line 3 of .* has 3, with '3' beyond column 2.*--sep"),
+        ("a,b,a\n1,2,3\n", {"wanted": ["A"]}, "'a' twice, in columns 1 and 3.*--skip-rows 1"),
+        ("a,b\n1,2\n1,2,3\n4,5\n", {}, "line 3 of .* has 3, so column 3 is one too many.*--sep"),
         ("a,b\n1,2\n,,3\n4,5\n", {}, "line 3 of .* has 3"),
+        ("a,b,note\n9,2,\n1,200,3,\n7,4,\n8,5,\n", {}, "line 3 of .* has 4"),
         ("a,b\n1,5,2\n2,5,3\n", {}, "line 2 of .* has 3"),
         ("a,b,c\n1,2,3\n4,5,6\n\n2,3\n", {}, "line 5 of .* has 2, so column 3 is missing"),
         (CLEAN.encode("utf-16-le"), {}, "--encoding utf-16-le"),

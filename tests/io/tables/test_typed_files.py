@@ -51,6 +51,21 @@ def test_the_sheet_is_chosen_and_named(book):
         read_table(book, Reading(sheet="Empty"))
 
 
+def test_merged_cells_durations_and_a_typed_comma(tmp_path, cells):
+    with Workbook(tmp_path / "t.xlsx") as book:
+        book.add_worksheet("Dictionary").write_row(0, 0, ["x", "a length"])
+        sheet = book.add_worksheet()
+        sheet.write_row("B1", ["site", "x", "took"])
+        sheet.merge_range("B2:B4", "north")
+        sheet.write_column("C2", [1.125, "3,5", 4.625])
+        sheet.write_column("D2", [1.25] * 3, book.add_format({"num_format": "[h]:mm"}))
+    table = read_table(tmp_path / "t.xlsx", wanted=["x"])
+    assert table.spelled("site").tolist() == ["north"] * 3
+    assert table.column("took", table.kind("took")).tolist() == [30] * 3
+    with pytest.raises(InputError, match="row 3 has '3,5'"):
+        table.column("x", "number")
+
+
 def test_parquet(tmp_path, cells):
     frame = {
         "size": [1.234, float("nan"), -200],

@@ -32,7 +32,13 @@ def column(read, cells):
         (["1,250", "950"], {"beside": "0,5"}, [1.25, 950]),
         (["1.250", "950"], {"beside": "0,5"}, [1250, 950]),
         (["1.250", "950"], {"beside": "0.5"}, [1.25, 950]),
-        (["1.250", "950"], {"sep": "\t"}, [1.25, 950]),
+        (["1.250", "9.500"], {"sep": "\t"}, [1.25, 9.5]),
+        (["1.125", "95"], {"sep": ","}, [1.125, 95]),
+        (["R$ 12,50", "R$ 1.200,00", "R$ -"], {}, [12.5, 1200, 0]),
+        (["450 kr", "1 234,50 kr"], {}, [450, 1234.5]),
+        (["EUR 12.50", "3 EUR"], {}, [12.5, 3]),
+        (["1.2.10", "1.3.11"], {}, ["1.2.10", "1.3.11"]),
+        (["<5", ">=5"], {}, ["<5", ">=5"]),
         (["1,250", "950"], {"sep": ","}, [1250, 950]),
         (["1,250", "950"], {"decimal": "comma"}, [1.25, 950]),
         (["1.250", "950"], {"decimal": ","}, [1250, 950]),
@@ -52,9 +58,22 @@ def test_a_mark_that_could_be_either_is_asked_about(column, cell):
         column(["7", cell])
 
 
+def test_thousands_among_whole_numbers_are_asked_about(column):
+    with pytest.raises(InputError, match=r"ambiguous: '1\.200' in line 3"):
+        column(["950", "1.200"], sep="\t")
+
+
+@pytest.mark.parametrize(
+    ("values", "beside"), [(["1.125", "3,5", "4.625"], "0.5"), (["3,263", "3.5", "1,001"], "0,5")]
+)
+def test_one_typing_error_does_not_rescale_a_column(column, values, beside):
+    with pytest.raises(InputError, match=f"'{values[1]}' in line 3 .* --decimal"):
+        column(values, beside=beside)
+
+
 @pytest.mark.parametrize("cell", ["oops", "inf", "1,5", "12%", "1e999", "1,23,4", "<0.1", "3 kg"])
 def test_a_stray_cell_does_not_turn_numbers_into_categories(column, cell):
-    with pytest.raises(InputError, match=f"Column 'x' .* line 3 has '{cell}'.*--na=.*--text x"):
+    with pytest.raises(InputError, match=f"Column 'x' .* line 3 has '{cell}'.*--text x.*--na="):
         column(["1.5", cell, "3.5"])
 
 
@@ -63,7 +82,16 @@ def test_nor_does_an_unknown_word_for_a_gap_in_most_cells(column):
         column([*range(12), *["refused"] * 30])
 
 
-@pytest.mark.parametrize("values", [["39.1 mm", "4.5 mm"], ["12-", "3-"], ["$1", "$2", "€3"]])
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["39.1 mm", "4.5 mm"],
+        ["12-", "3-"],
+        ["65kg", "70kg"],
+        ["<0.1", "<0.2", "0.5"],
+        ["$1", "$2", "€3"],
+    ],
+)
 def test_numbers_that_cannot_be_read_are_no_categories(column, values):
     with pytest.raises(InputError, match="must hold finite numbers"):
         column(values)
@@ -96,6 +124,11 @@ def test_dates(column, form):
         ("01.02.2024 18.00.00", days(2024, 2, 1, 18)),
         ("2024-03", days(2024, 3, 1)),
         ("Mar 2024", days(2024, 3, 1)),
+        ("Mar-24", days(2024, 3, 1)),
+        ("2024/03", days(2024, 3, 1)),
+        ("31JAN2024", days(2024, 1, 31)),
+        ("2024-01-12 10:00:00,5", days(2024, 1, 12, 10, 0, 0, 500_000)),
+        ("27:30:00", 27.5),
         ("18.00.00", 18),
         ("6:45 pm", 18.75),
         ("00:00:36", 0.01),

@@ -16,23 +16,29 @@ _CELLS_AT_A_TIME = 2**18
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Stripped cells, the line of each row, and the rows that had too many or too few cells."""
+    """Stripped cells, null in a blank line, with each row's line and any `misfits`.
+
+    These are the number of cells in a row that has too few or too many, and else 0.
+    """
 
     cells: pl.DataFrame
     lines: Ints
-    ragged: Sequence[Row] = ()
+    misfits: Ints
 
 
 @dataclass(frozen=True)
 class Shape:
-    """How many cells a row has, and how many it needs: the others may be empty or absent."""
+    """A row has from `least` to `most` cells, and fills at most `width`."""
 
     width: int
-    needed: int
+    least: int
+    most: int
 
     @classmethod
-    def like(cls, first: list[str]) -> Self:
-        return cls(len(first), max(j + 1 for j, cell in enumerate(first) if cell.strip()))
+    def like(cls, first: list[str], usual_width: int) -> Self:
+        """All rows may end in a separator. But if only one does, its cells have shifted."""
+        least = max(j + 1 for j, cell in enumerate(first) if cell.strip())
+        return cls(len(first), least, usual_width if usual_width >= least else len(first))
 
     @property
     def rows_at_a_time(self) -> int:
@@ -44,16 +50,17 @@ class Shape:
 
     def block(self, rows: Sequence[Row]) -> Block:
         """Return the rows, each cut or filled up to this width."""
-        width, fitted, ragged = self.width, [], []
-        for line, cells in rows:
-            if len(cells) != width:
-                if is_filled(cells[width:]) or (len(cells) < self.needed and is_filled(cells)):
-                    ragged.append((line, cells))
-                cells = cells[:width] + [""] * (width - len(cells))
-            fitted.append(cells)
+        width, misfits = self.width, np.zeros(len(rows), np.int32)
+        fitted: list[Sequence[str | None]] = []
+        for i, (_, cells) in enumerate(rows):
+            fits = self.least <= len(cells) <= self.most and not is_filled(cells[width:])
+            if not fits and is_filled(cells):
+                misfits[i] = len(cells)
+            is_blank = len(cells) <= 1 < width and not is_filled(cells)
+            fitted.append([None] * width if is_blank else (cells + [""] * width)[:width])
         columns = dict(zip(self.names, zip(*fitted, strict=True), strict=False))
         frame = pl.DataFrame(columns or None, schema=dict.fromkeys(self.names, pl.String))
-        return Block(stripped(frame), np.array([line for line, _ in rows], np.int32), ragged)
+        return Block(stripped(frame), np.array([line for line, _ in rows], np.int32), misfits)
 
     def blocks(self, rows: Iterator[Row]) -> Iterator[Block]:
         while some := list(islice(rows, self.rows_at_a_time)):

@@ -6,19 +6,20 @@ _MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 _NAME = f"(?:{'|'.join(_MONTHS)})[a-z]*"
 _DAY = (
     r"(\d{4}|\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d?)",
-    r"(\d{4}|\d\d?)\.\s?(\d\d?)\.\s?(\d{4}|\d\d)",
+    r"\d{4}\.\d\d?\.\d\d?|\d\d?\.\s?\d\d?\.\s?\d{4}|\d\d\.\d\d\.\d\d",
+    rf"\d\d?{_NAME}(?:\d{{4}}|\d\d)",
     rf"(\d{{4}}|\d\d?)[-/. ]+({_NAME})[-/., ]+(\d{{4}}|\d\d)",
     rf"({_NAME})[-/. ]+(\d\d?)(?:st|nd|rd|th)?[-/, ]+(\d{{4}}|\d\d)",
 )
-_MONTH = r"((?:19|20)\d\d)-(0[1-9]|1[0-2])", rf"({_NAME})[- ](\d{{4}})"
-_CLOCK = r"(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?\s?([ap]m)?"
-_ZONE = r"\s?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?"
+_MONTH = r"((?:19|20)\d\d)[-/](0[1-9]|1[0-2])", rf"({_NAME})(?:[- ](\d{{4}})|-(\d\d))"
+_CLOCK = r"(\d{1,4})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?\s?([ap]m)?"
+_ZONE = r"\s?(?:z|utc|[a-z]{2,3}t|([-+])(\d\d):?(\d\d)?)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?"
 
 LIKE_A_DATE = (
     rf"^{_WEEKDAY}(?:{'|'.join(_DAY)})(?:(?:t|,?\s+){_CLOCK}{_ZONE})?$|^(?:{'|'.join(_MONTH)})$"
 )
-LIKE_A_TIME = r"^\d\d?:\d\d(?::\d\d(?:\.\d+)?)?\s?(?:[ap]m)?$|^\d\d?\.\d\d\.\d\d$"
+LIKE_A_TIME = r"^\d{1,4}:\d\d(?::\d\d(?:\.\d+)?)?\s?(?:[ap]m)?$|^\d\d?\.\d\d\.\d\d$"
 
 _PARTS = (
     rf"^{_WEEKDAY}([a-z]+|\d+)[-/. ]+([a-z]+|\d+)(?:st|nd|rd|th)?[-/., ]+(\d+)"
@@ -44,7 +45,10 @@ def parse_dates(cells: pl.Series, order: str) -> pl.Series:
     """
     lower = cells.str.to_lowercase()
     lower = lower.set(~lower.str.contains(LIKE_A_DATE).fill_null(False), None)
-    lower = lower.str.replace(f"^{_MONTH[0]}$", "$1-$2-1").str.replace(f"^{_MONTH[1]}$", "1 $1 $2")
+    lower = lower.str.replace(f"^{_MONTH[0]}$", "$1-$2-1").str.replace(
+        f"^{_MONTH[1]}$", "1 $1 $2$3"
+    )
+    lower = lower.str.replace(rf"^(\d+)({_NAME})(\d+)", "$1 $2 $3")
     parts = lower.str.extract_groups(_PARTS).struct.rename_fields(_FIELDS).struct.unnest()
 
     a, b, c = (pl.col(name) for name in "abc")
@@ -74,4 +78,4 @@ def _hours() -> pl.Expr:
 
 
 def _number(field: str) -> pl.Expr:
-    return pl.col(field).cast(pl.Float64).fill_null(0)
+    return pl.col(field).str.replace(",", ".").cast(pl.Float64).fill_null(0)

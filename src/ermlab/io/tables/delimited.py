@@ -55,7 +55,7 @@ def _open(path: Path) -> Any:
 
 def _encoding(content: bytes) -> str:
     found = UnicodeDammit(content or b" ", user_encodings=["utf-8", "windows-1252", "latin-1"])
-    return str(found.original_encoding or "utf-8").title().replace("Utf", "UTF")
+    return str(found.original_encoding or "utf-8").upper().replace("WINDOWS", "Windows")
 
 
 def _survey(path: Path, reading: Reading) -> str:

@@ -51,7 +51,13 @@ class Grid:
     has_header: bool = True
     header_line: int | None = None
     left_out: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    n_unnamed: int = 0
+    unnamed: Sequence[str] = ()
+
+    @property
+    def n_filled_columns(self) -> int:
+        """How many columns there are up to the last that is not empty."""
+        filled = (j for j, cells in enumerate(self.columns.values(), 1) if (cells != "").any())
+        return max(filled, default=0)
 
     @property
     def description(self) -> str:

@@ -4,22 +4,26 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from ermlab.io.reading import Reading
 from ermlab.io.tables.cells import VALUE_GAPS, Row, count_named, is_value
+from ermlab.io.tables.grid import Source
 
 _COLUMNS_TRIED = 200
+_MOST_ROWS_OF_UNITS = 2
+_LEAST_ROWS_BELOW_UNITS = 3
 
 
 class Head:
     """The first filled rows of a file. Their later half shows what a row of data looks like."""
 
-    def __init__(self, rows: Sequence[Row], reading: Reading) -> None:
-        self._reading = reading
-        self._gaps = {*VALUE_GAPS, *(gap.strip().lower() for gap in reading.na)}
+    def __init__(self, rows: Sequence[Row], source: Source) -> None:
+        self._source, self._reading = source, source.reading
+        self._gaps = {*VALUE_GAPS, *(gap.strip().lower() for gap in source.reading.na)}
         self._lines = [line for line, _ in rows]
         self._rows = [[cell.strip() for cell in cells] for _, cells in rows]
-        body = list(zip_longest(*self._rows[len(rows) // 2 :], fillvalue=""))
-        self._used = [j for j, column in enumerate(body) if any(column)]
+        later = self._rows[len(rows) // 2 :]
+        self.usual_width = Counter(map(len, later)).most_common(1)[0][0]
+        body = list(zip_longest(*later, fillvalue=""))[: self.usual_width]
+        self._used = [j for j, column in enumerate(body) if any(column)] or [0]
         self._of_values = [
             j
             for j in self._used[:_COLUMNS_TRIED]
@@ -31,19 +35,31 @@ class Head:
         named = [count_named(cells, wanted) for cells in self._rows]
         start, has_names = 0, bool(named[0]) or self._has_names(0)
         if self._reading.skip_rows is None:
-            wide = [i for i in range(len(named)) if 2 * self._cover(i) > len(self._used)]
-            if headers := self._headers(wide, named):
+            wide = [i for i in range(len(named)) if self._is_wide(i)]
+            if self._reading.header is not False and (headers := self._headers(wide, named)):
                 start, has_names = headers[0], True
             else:
-                start = next(i for i in range(len(named)) if i in wide or self._has_values(i))
+                start = next((i for i in range(len(named)) if i in wide or self._may_be_data(i)), 0)
                 has_names = self._has_names(start)
         return start, has_names if self._reading.header is None else self._reading.header
 
-    def holds_units(self, i: int) -> bool:
-        """Return whether row i has words, and no value, where the rows below have values."""
-        cells = self._under_values(i) if i < len(self._rows) - 1 else []
-        has_units = set(cells) == {"-"} or any(map(self._is_word, cells))
-        return len(cells) > 1 and has_units and not any(map(is_value, cells))
+    def names(self, i: int) -> list[str]:
+        """Return the names in row i, with an empty one first where R leaves that out."""
+        names, below = self._uncommented(i), self._rows[i + 1 :]
+        lacks_one = below and all(len(cells) == len(names) + 1 and cells[-1] for cells in below)
+        are_row_names = len({cells[0] for cells in below}) == len(below)
+        return [""] * bool(lacks_one and are_row_names and self._source.sep != ",") + names
+
+    def rows_of_units(self, header: int) -> list[int]:
+        """Return the rows below the header that have no value where the later rows have values."""
+        found = []
+        for i in range(header + 1, len(self._rows) - _LEAST_ROWS_BELOW_UNITS):
+            cells = self._under_values(i)
+            has_units = set(self._rows[i]) == {"-"} or any(map(self._is_word, cells))
+            if len(cells) < 2 or not has_units or any(map(is_value, cells)):
+                break
+            found.append(i)
+        return found if len(found) <= _MOST_ROWS_OF_UNITS else []
 
     def _headers(self, wide: list[int], named: list[int]) -> list[int]:
         """Return the rows that could hold the names, the likeliest first."""
@@ -56,6 +72,19 @@ class Head:
         found = [i for i in wide if named[i] or (i <= end and self._has_names(i))]
         return sorted(found, key=lambda i: (-named[i], -self._cover(i), self._stands_apart(i)))
 
+    def _uncommented(self, i: int) -> list[str]:
+        """Return a row without the "# " that NumPy puts before the names."""
+        first, *others = self._rows[i]
+        if first == "#" and self._source.sep == " ":
+            return others
+        return [first if first.startswith("# of") else first.removeprefix("# "), *others]
+
+    def _is_wide(self, i: int) -> bool:
+        is_comment = self._rows[i][0].startswith("#") and not self._has_values(i)
+        if is_comment and len(self._uncommented(i)) != self.usual_width:
+            return False
+        return 2 * self._cover(i) > len(self._used)
+
     def _stands_apart(self, i: int) -> bool:
         """Return whether row i is a comment or has an empty line below, as a title does."""
         is_followed = self._lines[i + 1 : i + 2] == [self._lines[i] + 1]
@@ -65,19 +94,24 @@ class Head:
         """Count the used columns that row i fills. The first may be an index, without a name."""
         cells = self._rows[i]
         filled = [j for j in self._used if j < len(cells) and cells[j]]
-        return len({*self._used[:1], *filled}) if filled else 0
+        return len({self._used[0], *filled}) if filled else 0
 
     def _has_names(self, i: int) -> bool:
         cells = self._rows[i]
-        if len(numbered := list(filter(None, cells))) > 2 and numbered == [
-            str(j) for j in range(len(numbered))
-        ]:
+        filled = list(filter(None, cells))
+        if len(filled) > 2 and filled == list(map(str, range(len(filled)))):
             return True  # As pandas writes the columns of a bare matrix.
         if self._of_values:
             return any(map(self._is_word, self._under_values(i)))
         below = zip_longest(*self._rows[i + 1 :], fillvalue="")
         recurs = Counter(cell in column for cell, column in zip(cells, below, strict=False) if cell)
         return recurs[True] <= recurs[False]
+
+    def _may_be_data(self, i: int) -> bool:
+        """Return whether a row with few filled cells is more like data than like a title."""
+        cells = self._rows[i]
+        is_terse = not any(" " in cell for cell in cells) and not self._has_names(i)
+        return len(cells) == self.usual_width and (self._has_values(i) or is_terse)
 
     def _has_values(self, i: int) -> bool:
         cells = self._under_values(i)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ermlab.io.tables.dates import LIKE_A_DATE, LIKE_A_TIME, parse_dates, parse_times
-from ermlab.io.tables.numbers import LIKE_A_NUMBER
+from ermlab.io.tables.numbers import BEYOND_A_LIMIT, LIKE_A_NUMBER
 from ermlab.preprocessing import Kind
 
 _WHOLE = r"^-?(?:0|[1-9]\d{0,14})(?:\.0*)?$"
@@ -16,6 +16,8 @@ def kind_of(cells: pl.Series) -> Kind:
     cells = cells.drop_nulls()
     others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
     words = others.filter(~others.str.contains(f"(?i){LIKE_A_NUMBER}"))
+    if len(words) < len(cells):  # Beside numbers, <0.1 is one too. Alone, it is a category.
+        words = words.filter(~words.str.contains(BEYOND_A_LIMIT))
     if 2 * len(words) <= len(cells):
         return "number"
     n_dates, n_times = (words.str.contains(f"(?i){p}").sum() for p in (LIKE_A_DATE, LIKE_A_TIME))

@@ -1,11 +1,12 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5, $12, (12) and 5%."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
 
-_CURRENCIES = "$€£¥₹"
+_CURRENCIES = r"(?:R|US|A|C)?\$|[€£¥₹₽₩]|CHF|EUR|USD|GBP|SEK|NOK|DKK|PLN|kr|zł|Kč"
 _BLANKS = " '’\u00a0\u202f\u2009"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 
@@ -23,37 +24,23 @@ def _digits(mark: str) -> str:
 
 
 def _pattern(digits: str, currency: str, end: str) -> str:
-    sign = rf"(?:[{currency}]\s?)?" * bool(currency)
-    number = digits + end + rf"(?:\s?[{currency}])?" * bool(currency)
+    sign = rf"(?:(?:{currency})\s*)?" * bool(currency)
+    number = digits + end + rf"(?:\s?(?:{currency}))?" * bool(currency)
     return rf"^(?:[-+−]?{sign}{number}|{sign}[-−]{number}|{sign}\({sign}{number}\))$"
 
 
 _ANY_END = rf"{_EXPONENT}(?:\s?%)?"
 WRITTEN_WITH = {mark: _pattern(_digits(mark), _CURRENCIES, _ANY_END) for mark in ".,"}
-# Also what cannot be read, but is no category either: 3.5 kg, <0.1, 12- and the like.
+# Also what cannot be read, but is no category either: 3.5 kg, 12-, 1.2D+03 and the like.
 LIKE_A_NUMBER = "|".join(
     [
         *WRITTEN_WITH.values(),
         r"^[-+−]?\d+[.,]\d+\s?[^\d\s.,;|]{1,5}$",
-        r"^[-+−]?\d+\s(?:[kmcµ]?[gmls]|lbs?|ft|in|°[CF])$",
-        r"^\d+(?:[.,]\d+)?-$|^[-+]?inf(?:inity)?$",
+        r"^[-+−]?\d+(?:\s?(?:[kmcµ][gmls]|lbs?|ft|°[CF])|\s(?:[gmls]|in))$",
+        r"^\d+(?:[.,]\d+)?-$|^[-+]?inf(?:inity)?$|^[-+]?\d*\.\d+D[-+]\d+$",
     ]
 )
-
-
-@dataclass(frozen=True)
-class Marks:
-    """How many cells need a decimal point, how many a comma, and which could have either."""
-
-    point: int
-    comma: int
-    open: pl.Series
-
-    @classmethod
-    def count(cls, cells: pl.Series) -> Self:
-        point, comma = (cells.str.contains(WRITTEN_WITH[mark]).fill_null(False) for mark in ".,")
-        both = point & comma & cells.str.contains("[.,]").fill_null(False)
-        return cls(int((point & ~comma).sum()), int((comma & ~point).sum()), both.arg_true())
+BEYOND_A_LIMIT = r"^[<>≤≥]=?\s?-?[\d.,]+$"
 
 
 @dataclass(frozen=True)
@@ -67,7 +54,7 @@ class NumberFormat:
     @classmethod
     def of(cls, cells: pl.Series, mark: str) -> Self:
         known = cells.drop_nulls()
-        signs = known.str.extract(f"([{_CURRENCIES}%])").drop_nulls()
+        signs = known.str.extract(f"({_CURRENCIES}|%)").drop_nulls()
         sign = min(signs.mode(), default="")
         if sign == "%" and 2 * len(signs) <= len(known):
             sign = ""
@@ -91,7 +78,12 @@ class NumberFormat:
     def parse(self, cells: pl.Series) -> pl.Series:
         """Return floats, and null where a cell is not written this way."""
         end = r"\s?%" if self.sign == "%" else _EXPONENT
-        fits = cells.str.contains(_pattern(_digits(self.mark), self.sign.strip("%"), end))
-        bare = cells.str.replace_all(f"[^-−+(0-9eE%{self.mark}]", "")
+        currency = re.escape(self.sign.strip("%"))
+        if currency:  # An accountant's zero is a dash.
+            cells = cells.str.replace(rf"^(?:{currency}\s*-|-\s*{currency})$", "0")
+        fits = cells.str.contains(_pattern(_digits(self.mark), currency, end))
+        bare = cells.str.replace_all(
+            f"{currency}|" * bool(currency) + f"[^-−+(0-9eE%{self.mark}]", ""
+        )
         plain = bare.str.replace_many(["−", "(", ",", "%"], ["-", "-", ".", "e-2"])
         return plain.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)

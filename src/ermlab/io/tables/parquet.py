@@ -1,5 +1,6 @@
 """Parquet files, whose columns have names and types already."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,8 @@ PARQUET_SUFFIXES = ".parquet", ".pq"
 def read_parquet(path: Path, reading: Reading) -> Grid:
     try:
         rows = pl.scan_parquet(path, glob=False)
-        n_rows, width = rows.select(pl.len()).collect().item(), len(rows.collect_schema())
-        check_table_size(path, n_rows, width)
+        n_rows, names = rows.select(pl.len()).collect().item(), rows.collect_schema().names()
+        check_table_size(path, n_rows, len(names))
         cells = rows.select(pl.exclude(PANDAS_INDEX)).collect()
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0].rstrip(".")
@@ -28,5 +29,5 @@ def read_parquet(path: Path, reading: Reading) -> Grid:
         source=Source(path, reading, "Parquet"),
         columns={column.name: column.alias("cells") for column in cells},
         lines=np.arange(1, n_rows + 1),
-        n_unnamed=width - cells.width,
+        unnamed=[name for name in names if re.match(PANDAS_INDEX, name)],
     )

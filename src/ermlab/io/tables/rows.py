@@ -1,21 +1,20 @@
-"""From the rows of a text file or a sheet to named columns."""
+"""From the rows of a text file or a sheet to a grid."""
 
-import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from ermlab.core.arrays import Ints
+from ermlab.core.arrays import Bools, Ints
 from ermlab.core.errors import InputError
 from ermlab.core.limits import check_table_size
 from ermlab.io.tables.blocks import Block, Shape
 from ermlab.io.tables.cells import Row, is_filled
 from ermlab.io.tables.grid import Grid, Source, position_name
 from ermlab.io.tables.header import Head
-from ermlab.io.tables.margins import MOST_FOOTNOTES, find_margins
+from ermlab.io.tables.margins import Margins
+from ermlab.io.tables.naming import check_repeats, name_columns
 
 HEAD_ROWS = 200
 
@@ -30,38 +29,44 @@ def collect(
 
     The `wanted` names help to find its header.
     """
-    head, filled = _read_head(source, rows)
-    looks = Head(filled, source.reading)
-    start, has_header = looks.find_start(wanted)
-    first_line, first = filled[start]
-    left_out = {"above the table; --skip-rows sets its start": [line for line, _ in filled[:start]]}
-    if has_header and looks.holds_units(start + 1):
-        left_out["units below the names"] = [filled[start + 1][0]]
-    if has_header and first[0].strip() == "#" and source.sep == " ":
-        first = first[1:]
+    top, filled = _read_head(source, rows)
+    head = Head(filled, source)
+    start, has_header = head.find_start(wanted)
+    first_line, header, units = filled[start][0], [], []
+    if has_header:
+        header, units = head.names(start), [filled[i][0] for i in head.rows_of_units(start)]
+        check_repeats(source, first_line, header, wanted)
+    shape = Shape.like(header or filled[start][1], head.usual_width)
+    above = max([first_line - (not has_header), *units])
+    blocks = [shape.block([row for row in top if row[0] > above]), *rest(shape)]
+    columns = [cells.alias("cells") for cells in pl.concat([block.cells for block in blocks])]
+    lines = np.concatenate([block.lines for block in blocks])
+    misfits = np.concatenate([block.misfits for block in blocks])
 
-    before = max([first_line - (not has_header), *chain(*left_out.values())])
-    shape = Shape.like(first)
-    top = shape.block([row for row in head if row[0] > before])
-    columns, lines, ragged = _stack(chain([top], rest(shape)))
-    margins = find_margins(columns, [cell.strip() for cell in first] * has_header)
-    left_out |= {why: lines[where].tolist() for why, where in margins.items() if why}
-    is_row = ~np.any(list(margins.values()), axis=0)
-    unfit = [row for row in ragged if len(row[1]) > len(first) or row[0] in lines[is_row]]
-    _refuse_ragged(source, unfit, (first_line, first))
-    check_table_size(source.path, int(is_row.sum()), len(columns))
+    margins = Margins(columns, header, is_short=(misfits > 0) & (misfits < shape.least))
+    reasons = margins.by_reason()
+    is_row = ~np.any([margins.is_blank, *reasons.values()], axis=0)
+    _check_misfits(source, lines, misfits * (is_row | reasons["empty"]), first_line, shape)
+    check_table_size(source.path, int(is_row.sum()), shape.width)
+    left_out = {
+        "above the table; --skip-rows sets its start": [line for line, _ in filled[:start]],
+        "units below the names": units,
+        **{why: lines[where].tolist() for why, where in reasons.items()},
+    }
+    doubts = _doubts(source, columns, lines, margins.like_summaries() & is_row)
+
     columns = columns if is_row.all() else [cells.filter(is_row) for cells in columns]
-
     is_used = [bool((cells != "").any()) for cells in columns]
-    names = _names(source, first_line, first) if has_header else _positions(is_used)
+    positions = [position_name(j + 1) for j in range(shape.width)]
+    names = name_columns(header, is_used) if has_header else positions
     return Grid(
-        source=source,
+        source=replace(source, notes=[*source.notes, *doubts]),
         columns={name: cells for name, cells in zip(names, columns, strict=True) if name},
         lines=lines[is_row],
         has_header=has_header,
         header_line=first_line if has_header else None,
         left_out={why: where for why, where in left_out.items() if where},
-        n_unnamed=sum(used and not name for used, name in zip(is_used, names, strict=True)),
+        unnamed=[positions[j] for j, name in enumerate(names) if is_used[j] and not name],
     )
 
 
@@ -81,47 +86,36 @@ def _read_head(source: Source, rows: Iterator[Row]) -> tuple[list[Row], list[Row
     return head, filled
 
 
-def _stack(blocks: Iterable[Block]) -> tuple[list[pl.Series], Ints, list[Row]]:
-    """Return the columns, their lines, and enough ragged rows that not all can be footnotes."""
-    frames, lines = [], []
-    ragged: list[Row] = []
-    for block in blocks:
-        frames.append(block.cells)
-        lines.append(block.lines)
-        ragged += block.ragged[: MOST_FOOTNOTES + 1 - len(ragged)]
-    columns = [cells.alias("cells") for cells in pl.concat(frames, rechunk=False)]
-    return columns, np.concatenate(lines), ragged
-
-
-def _refuse_ragged(source: Source, ragged: list[Row], first: Row) -> None:
-    if not ragged:
+def _check_misfits(source: Source, lines: Ints, misfits: Ints, first: int, shape: Shape) -> None:
+    if not misfits.any():
         return
-    (line, cells), width = ragged[0], len(first[1])
-    cause = f"so column {len(cells) + 1} is missing"
-    if len(cells) > width:
-        cause = f"with {next(filter(str.strip, cells[width:]))!r} beyond column {width}"
+    row = np.flatnonzero(misfits)[0]
+    cause = f"column {misfits[row] + 1} is missing"
+    if misfits[row] >= shape.least:
+        cause = f"column {min(shape.width, shape.most) + 1} is one too many"
     raise InputError(
-        f"Every row must have as many cells as line {first[0]} ({width}); line {line} of "
-        f"{source.path} has {len(cells)}, {cause}. It was read as {source.form}. Add missing "
+        f"Every row must have as many cells as line {first} ({shape.width}); line {lines[row]} of "
+        f"{source.path} has {misfits[row]}, so {cause}. It was read as {source.form}. Add missing "
         "separators, and quote cells that contain one. Or pass --sep, or --skip-rows for a title."
     )
 
 
-def _names(source: Source, line: int, cells: list[str]) -> list[str]:
-    names = [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
-    if names[0].startswith("# ") and not names[0].startswith("# of"):  # As NumPy writes a header.
-        names[0] = names[0][2:]
-    if twice := [name for name, times in Counter(names).items() if name and times > 1]:
-        columns = [j for j, name in enumerate(names, 1) if name == twice[0]]
-        raise InputError(
-            f"Column names must differ; {source.places([line])} of {source.path} has {twice[0]!r} "
-            f"twice, in columns {columns[0]} and {columns[1]}. Rename one. If the names are "
-            f"further down, pass --skip-rows {line}, and if there are none, --no-header."
+def _doubts(
+    source: Source, columns: Sequence[pl.Series], lines: Ints, like_summaries: Bools
+) -> Iterator[str]:
+    """Yield notes on what is used as a row, but may be none, or several."""
+    if like_summaries.any():
+        yield (
+            f"Used as data, though labelled like totals or averages: "
+            f"{source.places(lines[like_summaries])}. Delete any that are none."
         )
-    return names
-
-
-def _positions(is_used: list[bool]) -> list[str]:
-    """Name the columns as they stand in the file, but for empty ones at the end."""
-    width = max((j + 1 for j, used in enumerate(is_used) if used), default=0)
-    return [position_name(j + 1) if j < width else "" for j in range(len(is_used))]
+    spans = np.diff(lines, append=lines[-1:] + 1) - 1
+    if len(rows := np.flatnonzero(spans)) and source.sep is not None:
+        inside = sum(cells[rows].str.count_matches(source.sep, literal=True) for cells in columns)
+        joined = rows[np.asarray(inside) >= spans[rows] * max(len(columns) - 1, 1)]
+        if joined.size:
+            yield (
+                f"A quote in {source.places(lines[joined])} is closed only in a later line, so "
+                f"{spans[joined].sum() + joined.size:,} lines that look like rows count as "
+                f"{joined.size:,}. If they are rows, remove the quotes."
+            )

@@ -13,7 +13,8 @@ from ermlab.io.reading import DATE_ORDERS
 from ermlab.io.tables.cells import VALUE_GAPS
 from ermlab.io.tables.dates import parse_dates, parse_times
 from ermlab.io.tables.grid import Grid
-from ermlab.io.tables.numbers import LIKE_A_NUMBER, Marks, NumberFormat
+from ermlab.io.tables.marks import Marks
+from ermlab.io.tables.numbers import LIKE_A_NUMBER, NumberFormat
 from ermlab.preprocessing import Kind
 
 _CLEARLY_A_POINT = r"\d\.(?:\d{0,2}|\d{4,})$|^-?0\.|\d{4}\.|\d[eE]"
@@ -29,10 +30,13 @@ class Parsed:
 
 
 class Spelling:
-    """Finds each column's format when it is first needed, so an unused column cannot fail."""
+    """Finds each column's format when it is first needed, so an unused column cannot fail.
 
-    def __init__(self, grid: Grid) -> None:
-        self._grid, self._source = grid, grid.source
+    With `doubt_points`, a file like this one had decimal commas, so 1.234 alone settles nothing.
+    """
+
+    def __init__(self, grid: Grid, *, doubt_points: bool = False) -> None:
+        self._grid, self._source, self._doubt_points = grid, grid.source, doubt_points
         self.number_format, self.parsed = cache(self._find_format), cache(self._parse)
         self._orders, self._floats = cache(self._find_orders), cache(self._plain_floats)
 
@@ -86,9 +90,8 @@ class Spelling:
         numbers = values.fill_null(np.nan).to_numpy()
         wrong = ~np.isfinite(numbers)
         if wrong.any():
-            wrong[wrong] = self.text(
-                name, self._grid.columns[name].filter(wrong), VALUE_GAPS
-            ).is_not_null()
+            cells = self._grid.columns[name].filter(wrong)
+            wrong[wrong] = self.text(name, cells, VALUE_GAPS).is_not_null()
         if kind == "number" and self._source.reading.na:  # -200 is also -200,0.
             codes = pl.Series(list(self._source.reading.na)).str.replace(",", ".")
             is_code = np.isin(numbers, codes.cast(pl.Float64, strict=False).to_numpy())
@@ -111,43 +114,38 @@ class Spelling:
     def _find_format(self, name: str) -> NumberFormat:
         cells, chosen = self._grid.columns[name], self._source.reading.decimal
         if self.is_plain(name):
+            if cells.dtype != pl.String or not cells.str.contains(r"\d\.|\.\d").any():
+                return NumberFormat()
             is_typed = self._source.sep is None  # A workbook's numbers have no spelling.
-            if is_typed or not cells.str.contains(r"\d\.|\.\d").any():
+            if (chosen != "," or is_typed) and cells.head(100).str.contains(_CLEARLY_A_POINT).any():
                 return NumberFormat()
-            if chosen != "," and cells.head(100).str.contains(_CLEARLY_A_POINT).any():
-                return NumberFormat()
-        cells = self._whole(name)
-        marks = Marks.count(cells)
-        if chosen is None and (marks.point or marks.comma or not len(marks.open)):
-            chosen = "," if marks.comma > marks.point else "."
-        return NumberFormat.of(cells, chosen or self._settle(name, cells, marks.open[0]))
+        return NumberFormat.of(self._whole(name), chosen or self._decimal_mark(name))
 
-    def _settle(self, name: str, cells: pl.Series, row: int) -> str:
-        """Return the mark of a column in which every 1.234 or 1,234 can be read both ways."""
-        if len(self._marks_elsewhere) == 1:
-            return next(iter(self._marks_elsewhere))
-        sep, has_commas = self._source.sep, cells.str.contains(",", literal=True).any()
-        if not self._marks_elsewhere and (sep == "," or (sep != ";" and not has_commas)):
-            return "."
+    def _decimal_mark(self, name: str) -> str:
+        marks = Marks.of(self._whole(name))
+        if marks.is_settled():
+            return marks.shown or "."
+        elsewhere = {mark for other, mark in self._marks_shown.items() if other != name}
+        if mark := marks.settle(elsewhere, self._source.sep, doubt_points=self._doubt_points):
+            return mark
         self._refuse(
             name,
-            row,
-            "may have a decimal mark or a thousands separator. Pass --decimal point if one and a "
-            "half is written 1.5 there, and --decimal comma if it is 1,5.",
+            marks.doubtful_row,
+            "leaves open what is a decimal mark and what a thousands separator. Pass --decimal "
+            "point if one and a half is written 1.5 in this file, and --decimal comma if it "
+            "is 1,5.",
         )
 
     @cached_property
-    def _marks_elsewhere(self) -> set[str]:
-        """The decimal marks that the file's columns of numbers show beyond doubt."""
-        found = set()
+    def _marks_shown(self) -> dict[str, str]:
+        """The decimal mark of each column of numbers that shows one beyond doubt."""
+        found = {}
         for name, column in self._grid.columns.items():
-            if column.dtype != pl.String:
-                continue
-            cells = self._whole(name).drop_nulls()
-            if 2 * cells.str.contains(LIKE_A_NUMBER).sum() > len(cells):
-                marks = Marks.count(cells)
-                if marks.comma or (marks.point and self._source.sep is not None):
-                    found.add("," if marks.comma > marks.point else ".")
+            cells = self._whole(name).drop_nulls() if column.dtype == pl.String else None
+            if cells is not None and 2 * cells.str.contains(LIKE_A_NUMBER).sum() > len(cells):
+                mark = Marks.of(cells).shown
+                if mark == "," or (mark and self._source.sep is not None):
+                    found[name] = mark
         return found
 
     def _find_orders(self, name: str) -> list[str]:

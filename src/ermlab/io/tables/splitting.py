@@ -36,6 +36,8 @@ def split_in_blocks(lines: Lines, sep: str, shape: Shape, *, multiline: bool) ->
 
 def best_separator(head: Sequence[str]) -> str:
     """Of those that fit equally well, the first wins: commas and spaces also occur in text."""
+    if head[1:] and all(map(is_value, map(str.strip, head[1:]))) and head[0].strip().isidentifier():
+        return ";"  # One column, which may have decimal commas.
     return max(SEPARATORS.values(), key=partial(_fit, head))
 
 
@@ -48,7 +50,8 @@ def _split_at_once(some: list[tuple[int, str]], sep: str, shape: Shape) -> Block
     lines = pl.Series([line for _, line in some], dtype=pl.String).str.strip_chars_end("\r\n")
     if sep == " ":
         lines = lines.str.strip_chars(" \t").str.replace_all("[ \t]+", " ")
-    if (lines.str.count_matches(sep, literal=True) != shape.width - 1).any():
+    n_seps = lines.str.count_matches(sep, literal=True)
+    if shape.most < shape.width or (n_seps != shape.width - 1).any():
         return None
     if lines.str.contains('"', literal=True).any():
         mark = f"\\x{{{ord(sep):x}}}"
@@ -58,7 +61,7 @@ def _split_at_once(some: list[tuple[int, str]], sep: str, shape: Shape) -> Block
         lines = lines.str.replace_all('"', "", literal=True)
     cells = lines.str.split_exact(sep, shape.width - 1).struct.rename_fields(shape.names)
     numbers = np.arange(some[0][0], some[-1][0] + 1, dtype=np.int32)
-    return Block(stripped(cells.struct.unnest()), numbers)
+    return Block(stripped(cells.struct.unnest()), numbers, np.zeros_like(numbers))
 
 
 def _fit(head: Sequence[str], sep: str) -> tuple[int, float]:
@@ -77,7 +80,7 @@ def _fit(head: Sequence[str], sep: str) -> tuple[int, float]:
 
 def _filled_rows(head: Sequence[str], sep: str) -> list[list[str]]:
     for multiline in (True, False):
-        lines = enumerate(head)
+        lines = enumerate(line.removeprefix("# ") for line in head)
         with suppress(csv.Error):
             rows = split(lines, sep, lines if multiline else None)
             return [cells for _, cells in rows if is_filled(cells)]

@@ -14,8 +14,8 @@ from ermlab.core.arrays import Array, Bools, Ints
 from ermlab.core.errors import InputError
 from ermlab.io.tables import kinds
 from ermlab.io.tables.cells import GAPS, VALUE_GAPS
+from ermlab.io.tables.finding import find_column
 from ermlab.io.tables.grid import Grid, position_name
-from ermlab.io.tables.names import find_column
 from ermlab.io.tables.spelling import Spelling
 from ermlab.preprocessing import Kind, is_gap
 
@@ -58,6 +58,10 @@ class Table:
         columns = zip((p for p in places if p != name), self.grid.columns.values(), strict=True)
         grid = replace(self.grid, columns=dict(columns))
         return replace(self, grid=grid, spelling=Spelling(grid))
+
+    def after_decimal_commas(self) -> Self:
+        """Return the table for a model whose training table had decimal commas."""
+        return replace(self, spelling=Spelling(self.grid, doubt_points=True))
 
     def find(self, name: str) -> str:
         """Return the name of the column that is called `name`, in any letter case."""
@@ -131,15 +135,15 @@ class Table:
         cell, strays = str(column[int(self.rows[first])]), column[self.rows[wrong]]
         others = f", and {len(strays) - 1:,} more cells are no better" * (len(strays) > 1)
         advice = "Write each in that way, without units or words."
-        if 2 * strays.n_unique() <= max(len(strays), _FEW_STRAYS):
-            advice = (
-                f"Correct it or, if it means that the value is missing, pass --na={quote(cell)}."
-            )
+        if are_few := 2 * strays.n_unique() <= max(len(strays), _FEW_STRAYS):
+            advice = "Correct it."
         if re.fullmatch(r"[-+\d.,]*[.,][\d.,]*", cell) and "numbers" in rule:
             advice += " --decimal sets the decimal mark."
+        advice += f" If the column holds categories, pass --text {quote(name)}."
+        advice += f" If this cell means a missing value, pass --na={quote(cell)}." * are_few
         return InputError(
-            f"Column {name!r} of {self.path} must hold {rule}; {place} has {cell!r}{others}. "
-            f"{advice} If the column holds categories, pass --text {quote(name)}."
+            f"Column {name!r} of {self.path} must hold {rule}; {place} has "
+            f"{cell!r}{others}. {advice}"
         )
 
     def _without_gaps(self, name: str, values: Array, why: str) -> Array:

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from ermlab.io.tables.cells import Row, count_named
 from ermlab.io.tables.grid import Grid, Source
 from ermlab.io.tables.rows import HEAD_ROWS, collect
 
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
@@ -76,26 +78,43 @@ def _chosen_sheet(book: CalamineWorkbook, path: Path, choice: str | None) -> Any
 
 
 def _first_table(book: CalamineWorkbook, wanted: Sequence[str]) -> Any:
-    """Return the first visible sheet that names the wanted columns, or else the longest."""
-    longest = None
+    """Return the first visible sheet that names the wanted columns and is not a short summary."""
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    heights, with_names = {}, {}
     for sheet in map(book.get_sheet_by_name, visible or book.sheet_names):
-        head = islice(_rows(sheet), HEAD_ROWS)
-        if wanted and any(count_named(cells, wanted) >= len(set(wanted)) for _, cells in head):
+        heights[sheet.name], head = sheet.height, islice(_rows(sheet), HEAD_ROWS)
+        if len(book.sheet_names) == 1:
             return sheet
-        if longest is None or sheet.height > longest.height:
-            longest = sheet
-    return longest
+        if any(count_named(cells, wanted) >= len(set(wanted)) for _, cells in head):
+            with_names[sheet.name] = sheet.height
+    heights = with_names or heights
+    enough = max(heights.values()) / 2
+    return book.get_sheet_by_name(next(name for name in heights if heights[name] >= enough))
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
-    if sheet.height:
-        for number, values in enumerate(sheet.iter_rows(), 1):
-            yield number, list(map(_as_text, values))
+    """Yield rows in which a cell that is merged downwards stands in each row that it spans."""
+    if not sheet.height:
+        return
+    repeats: dict[int, list[int]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in range(top + 1, min(bottom, sheet.end[0]) + 1):
+            repeats.setdefault(row, []).append(left - sheet.start[1])
+    above: list[str] = []
+    for row, values in enumerate(sheet.iter_rows()):
+        cells = list(map(_as_text, values))
+        for j in repeats.get(row, ()):
+            if 0 <= j < len(cells):
+                cells[j] = above[j]
+        yield row + 1, (above := cells)
 
 
 def _as_text(value: Any) -> str:
-    """Spell a cell as a spreadsheet would in a CSV file, but with all the digits of a number."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    """Spell a cell as a spreadsheet would in a CSV file, but a number in full and beyond doubt."""
+    if isinstance(value, float):
+        digits = repr(value).removesuffix(".0")
+        return digits + "0" if digits[-4:-3] == "." and _LIKE_THOUSANDS.match(digits) else digits
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value).upper() if isinstance(value, bool) else str(value)

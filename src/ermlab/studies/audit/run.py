@@ -53,22 +53,22 @@ def audit(
     declared = _declared(split, domain, ranges or {}, y_range)
     n_sides = 2 * (len(_KINDS) + (model is not None))
     n_sides += 0 if declared is None else 3 * len(training_only.KINDS)
-    scorer = Scorer(split, _label_range(split, y_range), delta / n_sides, bound_seed)
-
-    scores, certificates = {}, {}
+    label_range, predicted = _label_range(split, y_range), None
     if model is not None:
         progress("Fitting your model")
         predicted = user_model.fit_and_predict(model, split, model_seed)
-        scores["user"] = scorer.score(type(model).__name__, *predicted)
 
-    rounded = split.in_network_precision()
-    train = rounded.train
+    split = split.in_network_precision()
+    train, scorer = split.train, Scorer(split, label_range, delta / n_sides, bound_seed)
+    scores, certificates = {}, {}
+    if predicted is not None:
+        scores["user"] = scorer.score(type(model).__name__, *predicted)
     zoo = Zoo(train.X, train.y, train.task, model_seed, scorer.y_range)
     fitted, networks, files = {}, {}, {}
     for kind in _KINDS:
         progress(f"Fitting {kind}")
         fitted[kind] = zoo.fit(kind)
-        on_train, on_test = map(fitted[kind].predict, (train.X, rounded.X_test))
+        on_train, on_test = map(fitted[kind].predict, (train.X, split.X_test))
         scores[kind] = scorer.score(zoo.describe(kind), on_train, on_test)
     if declared is not None:
         progress("Certifying from the training rows alone")
@@ -79,7 +79,7 @@ def audit(
     for kind in _TWINS:
         progress(f"Building and checking the network of {kind}")
         file, rng = f"{kind}.safetensors", np.random.default_rng(check_seed)
-        net, networks[kind] = twins.build_and_check(fitted[kind], file, rounded, rng)
+        net, networks[kind] = twins.build_and_check(fitted[kind], file, split, rng)
         files[file] = serialize(net, train.schema)
 
     used = {} if declared is None else declared.ranges
@@ -98,7 +98,7 @@ def audit(
         assumptions=summary.assumptions(data, split),
         notes=summary.notes(data) + twins.notes(networks) + summary.table_notes(table, test, split),
         files=files,
-        view=twins.picture(fitted["good"], fitted["bad"], rounded),
+        view=twins.picture(fitted["good"], fitted["bad"], split),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.errors import InputError
 from ermlab.io.tables import Table
-from ermlab.studies.tabular.features import Roles, read_columns
+from ermlab.studies.tabular.features import Roles, as_in_training, read_columns
 from ermlab.studies.tabular.target import Target
 from ermlab.studies.tabular.training import Training, prepare
 
@@ -60,6 +60,8 @@ def split_rows(table: Table, test: Table | None, roles: Roles, rng: np.random.Ge
         test_rows, units = test_rows.take(kept), units[kept]
 
     encoder = train.schema.encoder
+    if test is not None:
+        test_rows = as_in_training(test_rows, train.schema)
     return Split(
         train=train,
         test=test_rows,
@@ -100,10 +102,14 @@ def _check_apart(table: Table, test: Table) -> None:
             f"--test must hold rows that the models have not seen; {test.path} is the training "
             "table. Leave it out to hold out a random fifth."
         )
-    if not table.grid.has_header and len(test.names) != len(table.names):
+    if (
+        not table.grid.has_header
+        and len({table.grid.n_filled_columns, test.grid.n_filled_columns}) > 1
+    ):
         raise InputError(
             f"Without a header, both tables must have the same columns; {table.path} has "
-            f"{len(table.names)}, and {test.path} has {len(test.names)}. Add or remove some."
+            f"{table.grid.n_filled_columns}, and {test.path} has "
+            f"{test.grid.n_filled_columns}. Add or remove some."
         )
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ermlab.core import text
 from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
 from ermlab.core.limits import MOST_INPUTS
 from ermlab.io.tables import Table
+from ermlab.io.tables.grid import position_name
 from ermlab.preprocessing import (
     Column,
     DateColumn,
@@ -62,28 +62,39 @@ def learn_schema(table: Table, roles: Roles) -> Schema:
             left_out[name] = why
         else:
             columns.append(_learn(table, name, kind, values))
-    if table.grid.n_unnamed:
-        left_out[text.count(table.grid.n_unnamed, "unnamed column")] = "no name, like a row index"
+    left_out |= dict.fromkeys(table.grid.unnamed, "no name, like a row index")
     _check_inputs(table, target, columns, left_out)
+    numbers = [column.name for column in columns if column.kind == "number"]
     return Schema(
         target,
         Encoder(tuple(columns), left_out),
         na=tuple(table.grid.source.reading.na),
-        n_positions=None if table.grid.has_header else len(table.names),
+        n_positions=None if table.grid.has_header else table.grid.n_filled_columns,
+        decimal_commas=any(table.spelling.number_format(name).mark == "," for name in numbers),
     )
 
 
 def as_in_training(table: Table, schema: Schema) -> Table:
-    """Return a table whose columns go by the same positions as those that a model was fitted on."""
-    width, names = schema.n_positions, table.names
-    if width is None or table.grid.has_header or len(names) == width:
+    """Return new rows, with what the training table tells of their positions and numbers."""
+    if schema.n_positions is not None and not table.grid.has_header:
+        table = _aligned(table, schema.target, schema.n_positions)
+    return table.after_decimal_commas() if schema.decimal_commas else table
+
+
+def _aligned(table: Table, target: str, width: int) -> Table:
+    """Empty columns at the end may be gaps, or only separators."""
+    least, most = table.grid.n_filled_columns, len(table.names)
+    has_target, lacks_target = (least <= n <= most for n in (width, width - 1))
+    if target == position_name(width) and (has_target or lacks_target):
         return table
-    if len(names) != width - 1:
+    if has_target == lacks_target:
+        has = f"{most}" if least == most else f"{least}, or {most} with the empty ones"
         raise InputError(
             f"Without a header, a table must have the {width} columns of the training table, or "
-            f"all but the target; {table.path} has {len(names)}. Add or remove columns."
+            f"all but the target; {table.path} has {has}. Add or remove columns, and write NA for "
+            "gaps in the last."
         )
-    return table.with_a_place_for(schema.target)
+    return table if has_target else table.with_a_place_for(target)
 
 
 def read_columns(table: Table, encoder: Encoder) -> dict[str, Array]:

@@ -29,8 +29,8 @@ def predict_table(file: Path, path: Path, reading: Reading) -> tuple[Array, list
         encoder = _as_numbers(model, table)
     else:
         encoder, reading = schema.encoder, replace(reading, na=(*reading.na, *schema.na))
-        if reading.header is None and schema.n_positions is None:
-            reading = replace(reading, header=True)
+        if reading.header is None:
+            reading = replace(reading, header=schema.n_positions is None)
         table = read_table(path, reading, [column.name for column in encoder.columns])
         table = as_in_training(table, schema)
     if not len(table):

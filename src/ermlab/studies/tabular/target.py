@@ -48,7 +48,7 @@ class Target:
         if len(rows) < least:
             raise InputError(
                 f"Too few rows: at least {least} must have a value in {self.name!r}; "
-                f"{table.path} has {len(rows)}. Add more."
+                f"{table.path} has {len(rows)}. Add more. It was read as {table.grid.description}."
             )
         return rows
 
