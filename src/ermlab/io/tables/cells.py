@@ -27,8 +27,8 @@ def is_filled(cells: Sequence[str]) -> bool:
 
 
 def plain_name(name: str) -> str:
-    """Return a name without what differs between typists: letter case, blanks and underscores."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """Return a name without what differs between typists: letter case, blanks, _ and a first #."""
+    return re.sub(r"[\s_]+|^#(?=.)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def count_named(cells: Sequence[str], wanted: Sequence[str]) -> int:

@@ -14,7 +14,7 @@ _MOST_ROWS_BELOW = 20
 _TOTAL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal)\W*"
 _SUMMARY = rf"(?i)^(?:{_TOTAL}|(?:mean|average|avg|median|sd|std|stdev|min|max|count)\W*)$"
 _REMARK = re.compile(r"(?i)(?:sources?|notes?|quelle)\b|[#*(`©]|.*:$|(?:\S+ +){4}")
-_RULE = r"^[-+=: ]*-{3}[-+=: ]*$"
+_RULE = r"^[-+=: ]*-[-+=: ]*$"
 _LEAST_ADDENDS = 8
 
 
@@ -38,6 +38,7 @@ class Margins:
         if self._width == 1 and not is_empty.all():  # There an empty cell is a gap, but at the end.
             is_empty &= np.arange(len(is_empty)) > np.flatnonzero(~is_empty)[-1]
         is_rule = _holds(first.str.contains(_RULE))
+        is_rule &= self._width > 1  # In one column, a dash is a gap.
         for cells in self._used[1:] * bool(is_rule.any()):
             is_rule &= _holds(cells.str.contains(f"{_RULE}|^$"))
         summaries, remarks = self._below_the_table()
