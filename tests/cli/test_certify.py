@@ -150,7 +150,7 @@ def test_a_missing_truth_is_counted_and_a_missing_prediction_refused():
         ["Left out: 1 row in which 'a' is empty, NA or the like (line 3)."],
     )
     assert (
-        "first in row 3"
+        "lacks one in line 3"
         in run("certify gaps.csv --truth b --prediction a --loss zero_one", 2).stderr
     )
 

@@ -71,6 +71,8 @@ class Estimator(BaseEstimator):
 
     def _label_array(self, y: Any) -> Any:
         """Return the labels in a form that `validate_data` keeps intact."""
+        if getattr(y, "ndim", 1) == 1 and hasattr(y, "to_numpy") and np.asarray(y).dtype == object:
+            as_labels(y, "y")  # scikit-learn fails with a TypeError at a missing one.
         return y
 
     def _encode(self, y: Array) -> tuple[Array, int]:

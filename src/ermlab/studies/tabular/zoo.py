@@ -13,6 +13,7 @@ from ermlab import histograms, interpolation, kernels
 from ermlab.core import text
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.errors import InputError
+from ermlab.kernels import scales
 from ermlab.studies.tabular.target import Task
 
 N_JOBS = -1
@@ -51,7 +52,10 @@ class Zoo:
             return f"the {typical} in each cell, with {cells} per input"
         if kind == "kernel":
             name, centres = _KERNELS[self._kernel.kernel_], text.count(self._kernel.rank_, "row")
-            return f"a self-tuned kernel machine, with a {name} kernel centred on {centres}"
+            tuned = "a self-tuned kernel machine"
+            if len(self.y) > scales.MOST_ROWS:
+                tuned = "a kernel machine, tuned on samples of the rows and fitted on all"
+            return f"{tuned}, with a {name} kernel centred on {centres}"
         return {
             "good": "the histogram, with a spike on every training row",
             "bad": "the histogram turned upside down, with the same spikes",
