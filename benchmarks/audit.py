@@ -27,11 +27,12 @@ def numbers(n_rows: int) -> pl.DataFrame:
 
 def mixed(n_rows: int) -> pl.DataFrame:
     """Four columns of text, one of dates and five with gaps, and ten classes."""
-    column = [pl.nth(j) for j in range(N_FEATURES)]
-    return numbers(n_rows).with_columns(
-        *((3 * c).round().cast(int).cast(str) + "th kind" for c in column[3:7]),
-        (1e7 * column[7] + 1.7e9).cast(int).mul(1000).cast(pl.Datetime("ms")),
-        *(pl.when(c < 2).then(c) for c in column[8:13]),
+    table = numbers(n_rows)
+    words, date, gappy = pl.col(table.columns[3:7]), pl.col("column_7"), pl.col(table.columns[8:13])
+    return table.with_columns(
+        (words * 3).round().cast(int).cast(str) + "th kind",
+        ((date * 1e7 + 1.7e9).cast(int) * 1000).cast(pl.Datetime("ms")),
+        pl.when(gappy < 2).then(gappy),
         y="class " + (10 * (pl.col("y").rank("ordinal") - 1) // n_rows).cast(str),
     )
 
