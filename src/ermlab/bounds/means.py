@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincc
 
 from ermlab.bounds.betting import betting_upper, mixture_upper
-from ermlab.bounds.inversion import kl_upper, least_rejected
+from ermlab.bounds.binomial import binomial_upper
+from ermlab.bounds.inversion import kl_upper
 from ermlab.bounds.rounding import ROUND_UP
 from ermlab.core.arrays import Floats
 from ermlab.core.checks import Seed, as_floats, check_choice, check_delta, draw_seed
@@ -87,17 +87,10 @@ def _bernstein(losses: Floats, delta: float) -> float:
     return float(losses.mean()) + spread + 7 * log_term / (3 * (n - 1))
 
 
-def _binomial(losses: Floats, delta: float) -> float:
-    """Return the p at which at most k ones in n have probability δ. Clopper and Pearson (1934)."""
-    n, k = len(losses), int(np.count_nonzero(losses))
-    level = delta * (1 - 2.0**-36 - n * 2.0**-48)  # The error of `betaincc` grows with n.
-    return least_rejected(lambda p: betaincc(k + 1, n - k, p) < level, k / n)
-
-
 _BOUNDS: dict[str, Callable[[Floats, float], float]] = {
     "betting": betting_upper,
     "mixture": mixture_upper,
-    "binomial": _binomial,
+    "binomial": binomial_upper,
     "hoeffding": _hoeffding,
     "kl": _kl,
     "bernstein": _bernstein,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import betaincc, ndtri
 
+from ermlab.bounds.binomial import rejects_rate
 from ermlab.bounds.numbers import positive, surprise
 from ermlab.core.checks import check_delta, check_number
 from ermlab.core.errors import InputError
@@ -37,10 +38,8 @@ def plan_error_rate(
     level = check_delta(delta) * (1 - 1e-9)
 
     def rows_for(k: int) -> int:
-        # The certificate leaves room for the error of `betaincc`, which grows with n.
-        return _first(
-            lambda n: betaincc(k + 1, n - k, max_risk) < level * (1 - n * 2.0**-47), k + 1
-        )
+        # With some room, since the certificate's search for its bound rounds up.
+        return _first(lambda n: rejects_rate(max_risk, k, n, level * (1 - n * 2.0**-48)), k + 1)
 
     def is_enough(k: int) -> bool:
         n = rows_for(k)
