@@ -29,10 +29,14 @@ class Fingerprints:
 
     def __call__(self, value: Any) -> str:
         sink = io.BytesIO()
-        pickler = pickle.Pickler(sink)
-        pickler.persistent_id = self._describe  # type: ignore[method-assign]
+        describe = self._describe
+
+        class Pickler(pickle.Pickler):
+            def persistent_id(self, value: Any) -> str | None:
+                return describe(value)
+
         try:
-            pickler.dump((value, [self._package(name) for name in _ALWAYS], sys.version))
+            Pickler(sink).dump((value, [self._package(name) for name in _ALWAYS], sys.version))
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(
                 f"A cache must be able to tell estimators apart by pickling them; {error}. Run "
