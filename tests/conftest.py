@@ -1,3 +1,6 @@
+import random
+import secrets
+
 import matplotlib
 import numpy as np
 import pytest
@@ -8,6 +11,13 @@ matplotlib.use("agg")
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def repeatable_chance(monkeypatch):
+    """Seeds that are left out still differ from call to call, but not from run to run."""
+    monkeypatch.setattr(secrets, "randbelow", random.Random(0).randrange)
+    np.random.seed(0)  # noqa: NPY002
 
 
 def _neighbours(value, dtype, n):

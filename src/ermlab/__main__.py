@@ -1,5 +1,17 @@
-"""Lets `python -m ermlab` stand for `ermlab`."""
+"""The program `ermlab`, for which `python -m ermlab` can stand."""
 
-from ermlab.cli import app
+import sys
 
-app(prog_name="ermlab")
+
+def main() -> None:
+    try:
+        from ermlab.cli import app
+        from ermlab.cli.console import own_process
+    except KeyboardInterrupt:
+        sys.exit(130)
+    own_process()
+    app(prog_name="ermlab")
+
+
+if __name__ == "__main__":
+    main()

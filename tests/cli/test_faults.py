@@ -30,6 +30,15 @@ def contents():
     return {path.name: path.read_bytes() for path in Path("out").iterdir()}
 
 
+def run_python(program, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    return subprocess.run([sys.executable, "-c", program], **options)
+
+
+MAIN = "from ermlab.__main__ import main; import sys; sys.argv[1:] = {!r}.split(); main()"
+PLAN = MAIN.format("plan --expected 0.05 --max-risk 0.08")
+
+
 def failing(function, error, at_call):
     calls = []
 
@@ -87,5 +96,46 @@ from ermlab.core.sample import _add_numbers
 model = ermlab.HistogramRegressor(width=1).fit([[0], [1], [3]], [1, 2, 7])
 print(model.predict([[0]]), _add_numbers.stats.cache_path)
 """
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    result = run_python(program)
     assert result.stdout == "[1.5] None\n", result.stderr
+
+
+def test_loops_run_where_their_cache_has_no_room(tmp_path):
+    pytest.importorskip("resource")
+    program = """
+import resource
+resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+import ermlab
+print(ermlab.HistogramRegressor(width=1).fit([[0], [1], [3]], [1, 2, 7]).predict([[0]]))
+"""
+    result = run_python(program, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
+    assert result.stdout == "[1.5]\n", result.stderr
+    assert list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_ctrl_c_inside_a_callback_from_c_is_not_lost():
+    program = """
+import ctypes, ermlab.studies.plan
+def interrupted():
+    raise KeyboardInterrupt
+ermlab.studies.plan.make_plan = lambda *_, **__: ctypes.CFUNCTYPE(None)(interrupted)()
+"""
+    result = run_python(program + PLAN)
+    assert (result.returncode, result.stdout) == (130, "")
+    assert result.stderr == "Interrupted. No output is left half written.\n"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_standard_output_on_a_full_disk():
+    with Path("/dev/full").open("w") as full:
+        result = run_python(PLAN, stdout=full, env=os.environ | {"PYTHONUNBUFFERED": ""})
+    assert (result.returncode, result.stderr) == (2, "Error: [Errno 28] No space left on device\n")
+
+
+def test_standard_output_that_lacks_a_letter():
+    Path("t.csv").write_text("y,λ\n" + "a,a\nb,a\n" * 9, encoding="utf-8")
+    program = MAIN.format("certify t.csv --truth y --prediction λ --loss zero_one")
+    result = run_python(program, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert result.returncode == 0, result.stderr
+    assert "\\u03bb" in result.stdout

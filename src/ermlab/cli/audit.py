@@ -7,7 +7,7 @@ from rich.console import Console
 from typer import Option
 
 from ermlab.cli import options
-from ermlab.cli.console import clear_errors, command_line, progress, say
+from ermlab.cli.console import command_line, progress, say
 from ermlab.cli.models import load_model
 from ermlab.cli.reading import reads_tables
 from ermlab.core.errors import InputError
@@ -52,7 +52,7 @@ def audit(
 
     Example: ermlab audit houses.csv --target price --out report
     """
-    with clear_errors(), progress("Reading the table") as show:
+    with progress("Reading the table") as show:
         from ermlab.io.tables import read_table
 
         check_folder(out)

@@ -7,7 +7,7 @@ from rich.console import Console
 from typer import Exit, Option
 
 from ermlab.cli import options
-from ermlab.cli.console import NOT_MET, clear_errors, command_line, progress, say
+from ermlab.cli.console import NOT_MET, command_line, progress, say
 from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_folder, write_files
 from ermlab.io.reading import Reading
@@ -58,7 +58,7 @@ def certify(
 
     Example: ermlab certify test.csv --truth y --prediction p --loss zero_one --max-risk 0.1
     """
-    with clear_errors(), progress("Certifying"):
+    with progress("Certifying"):
         from ermlab.io.tables import read_table
         from ermlab.report import pages, signoff_wording
         from ermlab.report.signoff_terminal import print_sign_off

@@ -1,9 +1,11 @@
 """What all commands share: progress on a terminal, and errors without a traceback."""
 
+import io
+import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 import typer
@@ -15,6 +17,7 @@ from ermlab.core.text import printable
 BAD_INPUT = 2
 NOT_MET = 3
 INTERRUPTED = 130
+_INTERRUPTION = "Interrupted. No output is left half written."
 
 
 def say(*lines: str) -> None:
@@ -40,16 +43,41 @@ def clear_errors() -> Iterator[None]:
     """Turn bad input, a file that cannot be read or written, and Ctrl-C into a message."""
     try:
         yield
+        print(end="", flush=True)
+    except BrokenPipeError:
+        raise  # As into `head`. Typer ends quietly.
     except (InputError, MissingExtraError, OSError) as error:
         _stop(f"Error: {error}", BAD_INPUT)
     except MemoryError:
         _stop("Error: the memory ran out. Use fewer rows or columns, or more memory.", BAD_INPUT)
     except KeyboardInterrupt:
-        _stop("Interrupted. No output is left half written.", INTERRUPTED)
+        _stop(_INTERRUPTION, INTERRUPTED)
+
+
+def own_process() -> None:
+    """Make the settings that concern a whole process, and so are not a library's to make."""
+    sys.unraisablehook = _heed_lost_interrupt
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _heed_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """End on a Ctrl-C that Python cannot raise, as in the callbacks of Numba's compiler."""
+    if not isinstance(lost.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(lost)
+        return
+    Console(stderr=True).show_cursor()
+    print(_INTERRUPTION, file=sys.stderr, flush=True)
+    os._exit(INTERRUPTED)
 
 
 def _stop(message: str, status: int) -> NoReturn:
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    try:
+        print(end="", flush=True)
+    except OSError:
+        with suppress(OSError):
+            sys.stdout.close()  # Or Python would fail to write it once more, as it ends.
     raise typer.Exit(status) from None
 
 

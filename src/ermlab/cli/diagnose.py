@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ermlab.cli import options
-from ermlab.cli.console import clear_errors, command_line, say
+from ermlab.cli.console import command_line, say
 from ermlab.cli.models import load_model
 from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_folder, write_files
@@ -39,44 +39,41 @@ def diagnose(
 
     Example: ermlab diagnose houses.csv --target price --model sklearn.tree:DecisionTreeRegressor
     """
-    with clear_errors():
-        from matplotlib.figure import Figure
+    from matplotlib.figure import Figure
 
-        from ermlab.io.tables import read_table
-        from ermlab.report import pages
-        from ermlab.studies.diagnosis.result import CAVEAT
-        from ermlab.studies.diagnosis.table import diagnose_table
-        from ermlab.studies.tabular.features import Roles
+    from ermlab.io.tables import read_table
+    from ermlab.report import pages
+    from ermlab.studies.diagnosis.result import CAVEAT
+    from ermlab.studies.diagnosis.table import diagnose_table
+    from ermlab.studies.tabular.features import Roles
 
-        if out is not None:
-            check_folder(out)
-        result = diagnose_table(
-            load_model(model),
-            read_table(table, reading, [target]),
-            Roles(target, None if task is None else task.value, features or (), drop or ()),
-            max_rows=max_rows,
-            random_state=seed,
-            n_jobs=jobs,
-            scheduler=scheduler,
-            cache=cache,
-            progress=True,
-        )
-        flags: dict[str, object] = {
-            "target": target,
-            "model": model,
-            "task": task,
-            "features": features,
-        }
-        flags |= {"drop": drop, **reading.flags, "max_rows": max_rows, "seed": seed, "out": out}
-        command = command_line(["diagnose", table], flags)
-        as_json = pages.render_json(result.to_dict(), command)
-        if out is not None:
-            svg = pages.as_svg(result.plot(Figure()))
-            values = {"result": result, "caveat": CAVEAT, "picture": pages.data_url(svg)}
-            page = pages.render("diagnosis.html", command=command, **values)
-            write_files(
-                out, {"diagnosis.html": page, "diagnosis.svg": svg, "diagnosis.json": as_json}
-            )
+    if out is not None:
+        check_folder(out)
+    result = diagnose_table(
+        load_model(model),
+        read_table(table, reading, [target]),
+        Roles(target, None if task is None else task.value, features or (), drop or ()),
+        max_rows=max_rows,
+        random_state=seed,
+        n_jobs=jobs,
+        scheduler=scheduler,
+        cache=cache,
+        progress=True,
+    )
+    flags: dict[str, object] = {
+        "target": target,
+        "model": model,
+        "task": task,
+        "features": features,
+    }
+    flags |= {"drop": drop, **reading.flags, "max_rows": max_rows, "seed": seed, "out": out}
+    command = command_line(["diagnose", table], flags)
+    as_json = pages.render_json(result.to_dict(), command)
+    if out is not None:
+        svg = pages.as_svg(result.plot(Figure()))
+        values = {"result": result, "caveat": CAVEAT, "picture": pages.data_url(svg)}
+        page = pages.render("diagnosis.html", command=command, **values)
+        write_files(out, {"diagnosis.html": page, "diagnosis.svg": svg, "diagnosis.json": as_json})
     if json:
         print(as_json.decode(), end="")
     else:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from ermlab.cli import options
-from ermlab.cli.console import clear_errors, progress, say
+from ermlab.cli.console import progress, say
 from ermlab.core.errors import InputError
 from ermlab.core.files import check_output
 
@@ -32,7 +32,7 @@ def export(
 
     Example: ermlab export price.safetensors --out price.onnx
     """
-    with clear_errors(), progress("Exporting"):
+    with progress("Exporting"):
         from ermlab.io.model_files import load_with_schema
         from ermlab.networks import ReluNetwork, to_network
         from ermlab.report.graph import describe_graph

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from ermlab.cli import options
-from ermlab.cli.console import clear_errors, progress, say
+from ermlab.cli.console import progress, say
 from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_output
 from ermlab.io.reading import Reading
@@ -43,7 +43,7 @@ def fit(
 
     Example: ermlab fit houses.csv --target price --kind good_boosted --out price.safetensors
     """
-    with clear_errors(), progress("Fitting"):
+    with progress("Fitting"):
         from ermlab.io.model_files import save
         from ermlab.io.tables import read_table
         from ermlab.studies.tabular.features import Roles

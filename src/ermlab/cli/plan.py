@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ermlab.cli import options
-from ermlab.cli.console import clear_errors, say
+from ermlab.cli.console import say
 
 
 def plan(
@@ -29,13 +29,12 @@ def plan(
 
     Example: ermlab plan --expected 0.05 --max-risk 0.08
     """
-    with clear_errors():
-        from ermlab.report.plan import describe_plan
-        from ermlab.studies.plan import make_plan
+    from ermlab.report.plan import describe_plan
+    from ermlab.studies.plan import make_plan
 
-        result = make_plan(
-            expected, max_risk, loss, y_range=y_range, cap=cap, std=std, delta=delta, power=power
-        )
+    result = make_plan(
+        expected, max_risk, loss, y_range=y_range, cap=cap, std=std, delta=delta, power=power
+    )
     if json:
         print(dumps(vars(result), indent=2))
     else:

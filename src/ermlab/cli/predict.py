@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ermlab.cli import options
-from ermlab.cli.console import clear_errors, progress, say
+from ermlab.cli.console import progress, say
 from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_output
 from ermlab.core.text import count
@@ -25,7 +25,7 @@ def predict(
 
     Example: ermlab predict price.safetensors new_houses.csv --out prices.csv
     """
-    with clear_errors(), progress("Predicting"):
+    with progress("Predicting"):
         from ermlab.io.tables import write_column
         from ermlab.studies.tabular.predicting import predict_table
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ermlab.cli.console import clear_errors
 from ermlab.io.reading import Reading
 
 _Flag = partial(Option, rich_help_panel="Reading the table, where the file leaves a doubt")
@@ -43,9 +42,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
         given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
-        with clear_errors():
-            reading = Reading(**given)
-        command(reading=reading, **arguments)
+        command(reading=Reading(**given), **arguments)
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
     flag = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY, default=None)

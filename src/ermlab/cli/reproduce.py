@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from ermlab.cli import options
-from ermlab.cli.console import NOT_MET, clear_errors, command_line, say
+from ermlab.cli.console import NOT_MET, command_line, say
 from ermlab.core.errors import InputError
 from ermlab.core.files import check_folder, write_files
 
@@ -27,30 +27,27 @@ def reproduce(
 
     Example: ermlab reproduce twins rates --quick --out claims
     """
-    with clear_errors():
-        from ermlab.report.claims import VERDICTS, render_claims, tally
-        from ermlab.studies.claims import CLAIMS
-        from ermlab.studies.claims import reproduce as run
+    from ermlab.report.claims import VERDICTS, render_claims, tally
+    from ermlab.studies.claims import CLAIMS
+    from ermlab.studies.claims import reproduce as run
 
-        if show:
-            say(
-                *(f"{name:<21}{claim.statement} ({claim.source})" for name, claim in CLAIMS.items())
-            )
-            return
-        if out is None:
-            raise InputError("Pass --out DIR for the report, or --list to see the claims.")
-        check_folder(out)
-        outcomes = run(
-            claims or (),
-            quick=quick,
-            random_state=seed,
-            n_jobs=jobs,
-            scheduler=scheduler,
-            cache=cache,
-            progress=True,
-        )
-        words = ["reproduce", *(claims or ()), *["--quick"] * quick]
-        write_files(out, render_claims(outcomes, command_line(words, {"seed": seed, "out": out})))
+    if show:
+        say(*(f"{name:<21}{claim.statement} ({claim.source})" for name, claim in CLAIMS.items()))
+        return
+    if out is None:
+        raise InputError("Pass --out DIR for the report, or --list to see the claims.")
+    check_folder(out)
+    outcomes = run(
+        claims or (),
+        quick=quick,
+        random_state=seed,
+        n_jobs=jobs,
+        scheduler=scheduler,
+        cache=cache,
+        progress=True,
+    )
+    words = ["reproduce", *(claims or ()), *["--quick"] * quick]
+    write_files(out, render_claims(outcomes, command_line(words, {"seed": seed, "out": out})))
     for outcome in outcomes:
         say(f"{outcome.name:<21}{VERDICTS[outcome.holds]}. {outcome.skipped or ''}".rstrip(". "))
         for check in outcome.checks:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,8 +32,19 @@ def jit_fused(function: Function) -> Function:
 def _compiled(function: Function, **options: Any) -> Function:
     loop = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # No folder can be written to, so each process compiles anew.
-        loop.enable_caching()
+        loop._cache = _OptionalCache(function)
     return cast(Function, loop)
+
+
+class _OptionalCache(FunctionCache):
+    """Numba's cache, except that a full disk does not stop the loop that was just compiled."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            with suppress(OSError):
+                self.flush()  # Its index may already point at the code of an older version.
 
 
 def inline(function: Function) -> Function:
