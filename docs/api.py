@@ -28,7 +28,6 @@ SECTIONS = {
     "The laboratory": "ermlab.studies",
     "Bounds": "ermlab.bounds",
 }
-INTERNAL = {"adopt", "check_arguments"}
 
 
 def public_names() -> Iterator[str]:
@@ -67,7 +66,7 @@ def as_markdown(docstring: str) -> str:
 def members(cls: type) -> Iterator[str]:
     """Yield a line for each method and property that ermlab defines and documents."""
     ours = [base for base in cls.__mro__ if base.__module__.startswith("ermlab")]
-    for name in sorted({name for base in ours for name in vars(base)} - INTERNAL):
+    for name in sorted({name for base in ours for name in vars(base)}):
         if "_" in (name[0], name[-1]):  # Fitted attributes are in the class's docstring.
             continue
         member = getattr(cls, name, None)

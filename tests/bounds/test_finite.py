@@ -16,7 +16,7 @@ def test_radius_probability_and_sample_size_invert_each_other(delta, k, two_side
     with mpmath.workdps(40):
         exact = 3 * mpmath.sqrt(mpmath.log(mpmath.mpf(k) * (1 + two_sided) / delta) / 10000)
         assert exact <= radius <= exact * (1 + 1e-12)
-    assert bounds.hoeffding_probability(5000, radius=radius, **options) == pytest.approx(
+    assert bounds.hoeffding_probability(5000, epsilon=radius, **options) == pytest.approx(
         delta, rel=1e-9, abs=0
     )
     n = bounds.hoeffding_sample_size(0.01, delta=delta, **options)
@@ -26,9 +26,9 @@ def test_radius_probability_and_sample_size_invert_each_other(delta, k, two_side
 
 def test_the_probability_lies_between_the_exact_tail_and_chebyshevs():
     exact = 2 * binom.sf(239, 400, 0.5)
-    assert exact < bounds.hoeffding_probability(400, radius=0.1) < 0.25 / 400 / 0.01
-    assert bounds.hoeffding_probability(1, radius=0.1) == 1
-    assert bounds.hoeffding_probability(10**9, radius=1) > 0
+    assert exact < bounds.hoeffding_probability(400, epsilon=0.1) < 0.25 / 400 / 0.01
+    assert bounds.hoeffding_probability(1, epsilon=0.1) == 1
+    assert bounds.hoeffding_probability(10**9, epsilon=1) > 0
     assert bounds.hoeffding_sample_size(1e-200, delta=0.05) > 10**400
 
 
@@ -60,7 +60,7 @@ def test_long_descriptions_are_nearly_exact_from_above(cells):
         (lambda: bounds.hoeffding_radius(0, delta=0.1), "n must be a whole number of at least 1"),
         (lambda: bounds.hoeffding_radius(9, delta=95), "pass delta=0.05"),
         (lambda: bounds.hoeffding_radius(9, delta=0.1, n_functions=2.5), "n_functions.*got 2.5"),
-        (lambda: bounds.hoeffding_sample_size(0, delta=0.1), "radius must be .* above 0"),
+        (lambda: bounds.hoeffding_sample_size(0, delta=0.1), "epsilon must be .* above 0"),
         (lambda: bounds.occam_upper(2, 9, length=1, delta=0.1), r"empirical must lie in \[0, 1\]"),
         (lambda: bounds.occam_upper(0, 9, length=math.nan, delta=0.1), "length must be"),
         (lambda: bounds.histogram_length(3, 4, levels=2), "at most n_cells"),

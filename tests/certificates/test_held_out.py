@@ -172,3 +172,16 @@ def test_refusals(y_true, y_pred, options, message):
 def test_a_loss_checks_its_arguments(make):
     with pytest.raises(InputError, match="must"):
         make()
+
+
+@pytest.mark.parametrize("cents", [1, 10, 30, 500])
+def test_a_tolerance_agrees_with_exact_decimals(rng, cents):
+    y = rng.integers(-(10 ** rng.integers(1, 9, 2000)), 1000)
+    errors = rng.choice([-1, 1], 2000) * (cents + rng.integers(-1, 2, 2000))
+    found = certify_predictions(y / 100, (y + errors) / 100, loss=Tolerance(cents / 100))
+    assert found.empirical == np.mean(abs(errors) > cents)
+
+
+def test_a_tolerance_forgives_no_real_error_on_large_labels():
+    assert certify_predictions([2.0**60], [2.0**60 + 256], loss=Tolerance(1)).empirical == 1
+    assert certify_predictions([1], [1 + 2.0**-52], loss=Tolerance(0)).empirical == 1

@@ -243,3 +243,46 @@ def test_classes_are_never_misread_in_silence(rows, flags, expected):
         assert expected in run(f"certify odd.csv {flags}", 2).stderr
     else:
         assert certify(flags, table="odd.csv")["empirical"] == expected
+
+
+@pytest.mark.parametrize("gap", [".", "-", "None"])
+def test_a_gap_among_numbered_classes_is_no_class(frame, gap):
+    y = pl.when(pl.int_range(900) < 100).then(pl.lit(gap)).otherwise(pl.col("y").cast(str))
+    frame.with_columns(y=y).write_csv("t.csv")
+    found = certify("--truth y --prediction label --loss zero_one")
+    assert (found["n"], found["empirical"]) == (800, (frame["y"] != frame["label"])[100:].mean())
+
+
+def test_a_dash_beside_one_number_is_a_class():
+    Path("t.csv").write_text("y,p\n" + "1,1\n-,-\n-,1\n1,1\n" * 5)
+    found = certify("--truth y --prediction p --loss zero_one")
+    assert (found["n"], found["empirical"]) == (20, 0.25)
+
+
+def test_rows_that_a_range_or_a_cap_flatters_are_counted(frame):
+    flags = "--truth price --prediction guess --loss absolute"
+    outside, large = (frame["guess"] > 10).sum(), (frame["p"] >= 0.5).sum()
+    (note,) = certify(f"{flags} --y-range 0 10")["notes"]
+    assert note.startswith(f"In {outside} rows 'guess' is outside --y-range")
+    (note,) = certify(f"{flags} --cap 0.5")["notes"]
+    assert note == f"In {large} rows the loss of 'guess' reaches --cap."
+    assert certify(f"{flags} --y-range 0 11 --cap 2")["notes"] == []
+
+
+def test_a_confidence_typed_as_delta_gets_a_warning():
+    flags = "certify t.csv --truth y --prediction label --loss zero_one --json"
+    result = run(f"{flags} --delta 0.95")
+    assert "pass --delta 0.05" in result.stderr
+    assert json.loads(result.stdout)["delta"] == 0.95
+    assert run(flags).stderr == ""
+
+
+def test_an_empty_column_flag_is_not_ignored():
+    for flag in ("--group", "--by", "--against"):
+        run(f"certify t.csv --truth y --prediction label --loss zero_one {flag} ''", 2)
+
+
+def test_a_tolerance_is_planned_like_an_error_rate():
+    flags = "plan --expected 0.05 --max-risk 0.08 --json"
+    rate, tolerance = (json.loads(run(flags + more).stdout) for more in ("", " --loss Tolerance"))
+    assert (tolerance["n"], tolerance["schema_version"]) == (rate["n"], 1)

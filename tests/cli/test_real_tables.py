@@ -210,3 +210,49 @@ def test_limits_of_a_fit(monkeypatch):
     assert "100 rows need 4 each" in run("fit clean.csv --target y --out m", 2)
     monkeypatch.setattr(features, "MOST_INPUTS", 3)
     assert "gives 4, and 'colour' alone 2" in run("fit clean.csv --target y --out m", 2)
+
+
+def test_new_rows_that_are_spelled_otherwise_get_a_warning(frame):
+    percent = frame.with_columns(pl.format("{}%", name).alias(name) for name in "xy")
+    percent.write_csv("t.csv", date_format="%m/%d/%Y")
+    frame.write_csv("new.csv", date_format="%d/%m/%Y")
+    run("fit t.csv --target y --out m")
+    said = run("predict m new.csv --out p.csv")
+    assert "'x' has % signs only in the training table" in said
+    assert "'day' is read day first; the training table had it month first" in said
+    assert "training table" not in run("predict m t.csv --out p.csv")
+    notes = " ".join(audit("clean.csv --target y --test t.csv")["notes"])
+    assert all(f"In t.csv: {name!r} has % signs only in this table" in notes for name in "xy")
+
+
+def test_a_dot_is_a_gap_whether_or_not_the_task_is_named(frame):
+    frame.with_columns(y=pl.Series(["0", "1", "1", "."] * 25)).write_csv("t.csv")
+    for task in ("", "--task classification"):
+        assert "25 rows in which 'y' is empty" in run(f"fit t.csv --target y {task} --out m")
+        assert ermlab.load("m").classes_.tolist() == [0, 1]
+    assert "whose target is known" in " ".join(audit("t.csv --target y")["assumptions"])
+
+
+def test_a_flag_without_effect_is_pointed_out():
+    assert "--sheet has no effect on clean.csv" in run("fit clean.csv --target y --sheet 2 --out m")
+
+
+def test_the_formats_of_predictions(frame):
+    labelled = frame.with_columns(y=pl.Series(["+ve", "-ve"] * 50))
+    labelled.write_csv("t.csv")
+    run("fit t.csv --target y --out m")
+    run("predict m t.csv --out p.parquet")
+    assert pl.read_parquet("p.parquet")["prediction"].to_list() == labelled["y"].to_list()
+    assert "End it in .csv or .parquet" in run("predict m t.csv --out p.xlsx", 2)
+    labelled.with_columns(p=pl.Series(predictions("t.csv"))).write_csv("both.csv")
+    said = run("certify both.csv --truth y --prediction p --loss zero_one --json")
+    assert json.loads(said)["empirical"] == 0
+
+
+def test_predictions_of_several_targets(rng):
+    X, Y = rng.random((20, 1)), rng.random((20, 2))
+    model = ermlab.TikhonovRegressor().fit(X, Y)
+    ermlab.save(model, "m")
+    pl.DataFrame({"x": X[:, 0]}).write_csv("t.csv")
+    run("predict m t.csv --out p.csv")
+    assert pl.read_csv("p.csv").to_numpy() == pytest.approx(model.predict(X))

@@ -150,7 +150,7 @@ def test_a_failed_fit_names_the_cell_and_loses_nothing(rng, options, value, word
         ({"width": "fine"}, "got 'fine'"),
         ({"width": 0.1, "smoothness": 1}, "only one of them"),
         ({"smoothness": 2}, r"smoothness must lie in \(0, 1\]; got 2"),
-        ({"domain": (1, 0)}, "low <= high"),
+        ({"domain": (1, 0)}, "low < high"),
         ({"domain": (0, [1, 2, 3])}, r"one per feature \(2\)"),
         ({"domain": 5}, "pair"),
         ({"domain": (0, np.inf)}, "infinity"),
@@ -176,3 +176,10 @@ def test_bad_weights_and_overflow():
         HistogramRegressor().fit([[0], [1]], [0, 1], [1, -1])
     with pytest.raises(InputError, match="overflows"):
         HistogramRegressor(width=2).fit([[0], [1], [1]], [1e308, -1e308, 1e308], [9, 1, 9])
+
+
+def test_a_domain_without_width_suits_only_a_constant_feature():
+    X, y = [[0, 7], [1, 7]], [3, 4]
+    assert HistogramRegressor(width=1, domain=([0, 7], [1, 7])).fit(X, y).predict(X).tolist() == y
+    with pytest.raises(InputError, match=r"feature 0 has low=0.0 and high=0.0"):
+        HistogramRegressor(domain=[(0, 1), (0, 1)]).fit(X, y)

@@ -6,6 +6,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from ermlab import (
@@ -80,3 +81,24 @@ def test_bad_input():
         InterpolatingRegressor("ridge").fit([[0]], [0])
     with pytest.raises(InputError, match=r"X\[1, 0\] is NaN"):
         InterpolatingRegressor(Ridge()).fit([[0], [np.nan]], [0, 1])
+
+
+def test_a_base_that_works_in_place_leaves_a_frame_alone(rng):
+    X = pd.DataFrame(rng.random((30, 2)) + 5, columns=["a", "b"])
+    y, before = rng.random(30), X.copy()
+
+    def centre(frame):
+        frame["a"] -= 5
+        return frame
+
+    model = InterpolatingRegressor(make_pipeline(FunctionTransformer(centre), Ridge())).fit(X, y)
+    assert_array_equal(model.predict(X), y)
+    assert X.equals(before)
+
+
+def test_a_base_of_the_wrong_sort(rng):
+    X, y = rng.random((30, 2)), np.arange(30) % 2
+    with pytest.raises(InputError, match=r"got the class Ridge. Pass Ridge\(\)"):
+        InterpolatingRegressor(Ridge).fit(X, y)
+    with pytest.raises(InputError, match="For a regressor, use InterpolatingRegressor"):
+        InterpolatingClassifier(Ridge()).fit(X, y).predict(X + 0.01)

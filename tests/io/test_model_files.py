@@ -139,6 +139,33 @@ def test_a_column_of_a_later_kind_is_named(tmp_path):
         load_schema(tmp_path / "m")
 
 
+def test_the_content_is_strict_json(tmp_path):
+    (tmp_path / "m").write_bytes(container.pack({"numbers": [np.inf, -np.inf, np.nan]}))
+    with safe_open(tmp_path / "m", "numpy") as file:
+        json.loads(file.metadata()["content"], parse_constant=pytest.fail)
+    with container.unpack(tmp_path / "m") as content:
+        assert_array_equal(content["numbers"], [np.inf, -np.inf, np.nan])
+
+
+def test_a_schema_must_suit_its_model(saved):
+    schema = load_schema(VERSION_1 / "with_schema.safetensors")
+    with pytest.raises(InputError, match=f"this one gives {len(schema.inputs)}"):
+        save(load(saved), saved, schema=schema)
+
+
+def test_a_version_1_schema_keeps_all_that_it_knows():
+    schema = load_schema(VERSION_1 / "spelled.safetensors")
+    assert (schema.na, schema.n_positions, schema.decimal_commas) == (("-200",), 5, True)
+    assert schema.percentages == ("column 4",)
+    day, time, number, _ = schema.encoder.columns
+    assert (day.order, time.kind, number.marks_gaps) == ("mdy", "time", True)
+    path = VERSION_1 / "spelled"
+    predicted, _ = predict_table(
+        path.with_suffix(".safetensors"), path.with_suffix(".csv"), Reading()
+    )
+    assert predicted.tolist() == [k / 4 for k in range(12)]
+
+
 EXPECTED = json.loads((VERSION_1 / "expected.json").read_text())
 
 

@@ -77,7 +77,7 @@ def test_one_gamma_per_feature_rescales_the_features(draw):
         ({"kernel": "polynomial", "coef0": -1}, "coef0 must be .* at least 0; got -1"),
         ({"kernel": "polynomial", "gamma": 1e100}, "must stay below.*Rescale"),
         ({"gamma": 0}, "gamma must be a finite number above 0; got 0"),
-        ({"gamma": "scale"}, "gamma must be a number.*got 'scale'"),
+        ({"gamma": "scale"}, "gamma must be one number.*got 'scale'"),
         ({"gamma": [1, 2]}, r"one per feature \(3\)"),
         ({"regularization": -1}, "regularization must .* at least 0; got -1"),
         ({"regularization": [1, [2, 3]]}, r"got \[2, 3\]"),

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
+from sklearn.svm import LinearSVC
 
 from ermlab import (
     InflatedHistogramClassifier,
@@ -51,3 +52,12 @@ def test_names_stay_text(rng):
     assert figure.axes[0].get_ylabel() == "probability of $x_$"
     with pytest.raises(InputError, match="got 'b'"):
         plot_twins(good, bad, X, y, feature="b")
+
+
+def test_a_classifier_that_gives_only_labels_is_drawn_by_its_votes(rng):
+    X = rng.uniform(-1, 1, (60, 1))
+    y = np.where(X[:, 0] > 0, "yes", "no")
+    model = LinearSVC().fit(X, y)
+    assert plot_twins(model, model, X, y).axes[0].get_ylabel() == "probability of yes"
+    with pytest.raises(InputError, match="axes must be two"):
+        plot_twins(model, model, X, y, axes=pyplot.subplots()[1])

@@ -28,8 +28,8 @@ FORMULAS = {
         lambda a: a.max_loss * sqrt(log(2 * a.n_functions / a.delta) / (2 * a.n)),
     ),
     "hoeffding_probability": (
-        "n radius n_functions max_loss",
-        lambda a: tail(log(2 * a.n_functions) - 2 * a.n * (a.radius / a.max_loss) ** 2),
+        "n epsilon n_functions max_loss",
+        lambda a: tail(log(2 * a.n_functions) - 2 * a.n * (a.epsilon / a.max_loss) ** 2),
     ),
     "rademacher_radius": (
         "n norm delta lipschitz max_loss kappa",
@@ -121,8 +121,8 @@ def test_the_approximation_error():
 
 
 def test_a_sample_size_is_rounded_up():
-    for case, a in cases("radius delta n_functions max_loss"):
-        exact = (a.max_loss / a.radius) ** 2 * log(2 * a.n_functions / a.delta) / 2
+    for case, a in cases("epsilon delta n_functions max_loss"):
+        exact = (a.max_loss / a.epsilon) ** 2 * log(2 * a.n_functions / a.delta) / 2
         assert exact <= bounds.hoeffding_sample_size(**case) <= exact * (1 + 1e-9) + 1, case
 
 
@@ -254,7 +254,7 @@ ORDINARY = {
     "entropy_order_sobolev": "r norm n_features order constant",
     "histogram_excess": "n width n_features approximation delta",
     "histogram_length": "n_cells n_occupied levels",
-    "hoeffding_sample_size": "radius delta n_functions max_loss",
+    "hoeffding_sample_size": "epsilon delta n_functions max_loss",
     "holder_approximation": "width smoothness constant",
     "log_covering_gaussian": "r norm gamma n_features half_range",
     "log_covering_matern": "r norm gamma n_features half_range",

@@ -151,7 +151,7 @@ def test_huge_arguments(rng):
     ("model", "arguments", "message"),
     [
         (HistogramRegressor(width=10**400), {}, "width must be a finite number"),
-        (HistogramRegressor(n_jobs=0), {}, "n_jobs must be None or a whole number.*Pass -1"),
+        (HistogramRegressor(n_jobs=0), {}, "n_jobs must be a whole number.*Pass -1"),
         (InflatedHistogramRegressor(n_jobs=1.5), {}, "n_jobs must be.*got 1.5"),
         (HistogramRegressor(), {"X": [[0], [10**400]]}, "X must stay below"),
         (HistogramRegressor(), {"X": np.ma.masked_equal([[0], [1]], 1)}, "masked"),

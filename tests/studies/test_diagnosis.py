@@ -36,7 +36,7 @@ def test_known_regimes(name, problem):
 def test_the_ratio_of_k_neighbours_is_one_over_k(k):
     X, y = RegressionProblem(n_features=2).sample(3000, 0)
     found = diagnose(KNeighborsRegressor(k), X, 1e200 * y, random_state=0)
-    assert (abs(found.evidence["ratio"] - 1 / k) < 3 * found.evidence["ratio_error"]).all()
+    assert (abs(found.evidence["ratio"] - 1 / k) < 3 * found.evidence["ratio_se"]).all()
     assert (found.regime, found.interpolates) == ("tempered", k == 1)
 
 

@@ -49,3 +49,9 @@ def test_refusals():
         evaluate_measure(lambda net, X, y: None, n_trained=0)
     with pytest.raises(InputError, match=r"Each ramp must lie in \(0, 1\)"):
         evaluate_measure(measures.path_norm, ramps=[1])
+
+
+def test_a_measure_asks_for_a_network():
+    model = ermlab.HistogramRegressor(width=1).fit([[0], [1]], [0, 1])
+    with pytest.raises(InputError, match=r"Pass to_network\(model\)"):
+        measures.path_norm(model, [[0]], [0])

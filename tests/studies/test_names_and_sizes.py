@@ -46,7 +46,7 @@ def test_a_diagnosis_names_the_model_and_keeps_a_wide_table_sparse(rng):
     ("options", "message"),
     [
         ({"sizes": [10, 10**10]}, "at most 134,217,728 with n_features=2"),
-        ({"sizes": [10], "n_jobs": "all"}, "n_jobs must be a whole number; got 'all'"),
+        ({"sizes": [10], "n_jobs": "all"}, "n_jobs must be a whole number other than 0; got 'all'"),
         ({"sizes": [10], "n_test": 10**10}, "n_test"),
         ({"sizes": [10], "repeats": 10**10}, "repeats must be at most 50,000"),
     ],

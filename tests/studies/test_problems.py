@@ -58,9 +58,9 @@ def test_a_curve_finds_the_rate_of_a_mean():
     )
     table, (low, high) = curve.table, curve.rate_interval
     assert table["n"].to_list() == [10, 100, 1000]
-    assert (abs(table["excess"] - 1 / 3 / table["n"]) < 3 * table["excess_error"]).all()
-    assert (abs(table["train"] - (1 - 1 / table["n"]) / 3) < 3 * table["train_error"]).all()
-    assert (abs(table["test"] - (1 + 1 / table["n"]) / 3) < 3 * table["test_error"]).all()
+    assert (abs(table["excess"] - 1 / 3 / table["n"]) < 3 * table["excess_se"]).all()
+    assert (abs(table["train"] - (1 - 1 / table["n"]) / 3) < 3 * table["train_se"]).all()
+    assert (abs(table["test"] - (1 + 1 / table["n"]) / 3) < 3 * table["test_se"]).all()
     assert 0.9 < low < 1 < high < 1.1
     assert len(curve.plot(Figure()).axes) == 2
 

@@ -187,11 +187,13 @@ def test_refusals(tmp_path):
     for model, path, target, message in (
         (HistogramRegressor(), tmp_path, "y", "pass a number for width"),
         (HistogramRegressor(width=1), tmp_path / "none", "y", "must be a Parquet file or a folder"),
-        (HistogramRegressor(width=1), tmp_path, "z", "cannot be read.*z"),
+        (HistogramRegressor(width=1), tmp_path, "z", "has no column 'z'"),
         (ExtraTreesRegressor(), tmp_path, "y", "Only plain histograms"),
     ):
         with pytest.raises(InputError, match=message):
             ermlab.fit_parquet(model, path, target)
+    with pytest.raises(InputError, match="must name different columns"):
+        ermlab.fit_parquet(HistogramRegressor(width=1), tmp_path, "y", features=["a", "y"])
     pytest.importorskip("distributed")
     with pytest.raises(InputError, match="No Dask scheduler answers at 'nonsense://"):
         curve(scheduler="nonsense://address")

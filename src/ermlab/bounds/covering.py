@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaln, gammainc
 
-from ermlab.bounds.numbers import LogCovering, count, entropy, positive, whole
+from ermlab.bounds.numbers import LogCovering, count, entropy, positive
 from ermlab.bounds.rounding import ROUND_UP, exp, round_down
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_choice, per_feature
+from ermlab.core.checks import check_choice, check_whole, per_feature
 from ermlab.core.errors import InputError
 
 _SIZES: Floats = np.unique(
@@ -51,7 +51,7 @@ def log_covering_finite(r: float, *, dimension: int, norm: float, kappa: float =
     kappa : float
         κ, the largest √k(x, x).
     """
-    size, spread = whole(dimension, "dimension"), _log_spread(r, norm)
+    size, spread = check_whole(dimension, "dimension"), _log_spread(r, norm)
     kappa = positive(kappa, "kappa")
     if float(r) >= Fraction(float(norm)) * Fraction(kappa):
         return 0.0
@@ -231,7 +231,7 @@ def _log_spread(r: float, norm: float) -> float:
 
 
 def _box(gamma: ArrayLike, half_range: ArrayLike, n_features: int) -> tuple[Floats, Floats]:
-    d = whole(n_features, "n_features", most=_MOST_FEATURES)
+    d = check_whole(n_features, "n_features", most=_MOST_FEATURES)
     gammas, halves = per_feature(gamma, "gamma", d), per_feature(half_range, "half_range", d)
     if min(gammas.min(), halves.min()) < 0:
         raise InputError(f"gamma and half_range must not be negative; got {gammas}, {halves}.")

@@ -10,9 +10,9 @@ from fractions import Fraction
 from scipy.special import betaln
 
 from ermlab.bounds.inversion import kl_upper
-from ermlab.bounds.numbers import count, nats, positive, surprise, whole
+from ermlab.bounds.numbers import count, nats, positive, surprise
 from ermlab.bounds.rounding import DUST, ROUND_UP, product, tail
-from ermlab.core.checks import check_number
+from ermlab.core.checks import check_number, check_whole
 from ermlab.core.errors import InputError
 
 
@@ -44,15 +44,15 @@ def hoeffding_radius(
 
 
 def hoeffding_probability(
-    n: int, *, radius: float, n_functions: int = 1, max_loss: float = 1.0, two_sided: bool = True
+    n: int, *, epsilon: float, n_functions: int = 1, max_loss: float = 1.0, two_sided: bool = True
 ) -> float:
-    """Return min(1, 2k exp(−2nε²/B²)), the δ at which `hoeffding_radius` is ε = `radius`.
+    """Return min(1, 2k exp(−2nε²/B²)), the δ at which `hoeffding_radius` is ε.
 
     Parameters
     ----------
     n : int
         The number of rows.
-    radius : float
+    epsilon : float
         ε, in the units of the loss.
     n_functions : int
         k, the number of functions.
@@ -61,23 +61,23 @@ def hoeffding_probability(
     two_sided : bool
         Whether the claim is on |R − R̂|, or on R − R̂ alone.
     """
-    ratio = positive(radius, "radius") / positive(max_loss, "max_loss")
+    ratio = positive(epsilon, "epsilon") / positive(max_loss, "max_loss")
     return tail(_log_events(n_functions, two_sided), 2 * count(n, "n") * ratio * ratio)
 
 
 def hoeffding_sample_size(
-    radius: float,
+    epsilon: float,
     *,
     delta: float,
     n_functions: int = 1,
     max_loss: float = 1.0,
     two_sided: bool = True,
 ) -> int:
-    """Return ⌈B² ln(2k/δ) / (2ε²)⌉, the least n at which `hoeffding_radius` is ε = `radius`.
+    """Return ⌈B² ln(2k/δ) / (2ε²)⌉, the least n at which `hoeffding_radius` is ε.
 
     Parameters
     ----------
-    radius : float
+    epsilon : float
         ε, in the units of the loss.
     delta : float
         δ, the probability with which the bound may fail.
@@ -89,7 +89,7 @@ def hoeffding_sample_size(
         Whether the claim is on |R − R̂|, or on R − R̂ alone.
     """
     logarithm = (_log_events(n_functions, two_sided) + surprise(delta)) * ROUND_UP**3
-    ratio = Fraction(positive(max_loss, "max_loss")) / Fraction(positive(radius, "radius"))
+    ratio = Fraction(positive(max_loss, "max_loss")) / Fraction(positive(epsilon, "epsilon"))
     return math.ceil(Fraction(logarithm) * ratio**2 / 2)
 
 
@@ -137,10 +137,10 @@ def histogram_length(n_cells: int, n_occupied: int, *, levels: int) -> float:
     levels : int
         q, the number of possible values.
     """
-    cells, j = whole(n_cells, "n_cells"), whole(n_occupied, "n_occupied", 0)
+    cells, j = check_whole(n_cells, "n_cells"), check_whole(n_occupied, "n_occupied", 0)
     if j > cells:
         raise InputError(f"n_occupied must be at most n_cells, {cells}; got {j}.")
-    per_value = math.log(whole(levels, "levels"))
+    per_value = math.log(check_whole(levels, "levels"))
     if j > 1e300:
         return math.inf
     fewer = min(j, cells - j)
@@ -152,4 +152,4 @@ def histogram_length(n_cells: int, n_occupied: int, *, levels: int) -> float:
 
 
 def _log_events(n_functions: int, two_sided: bool) -> float:
-    return math.log(whole(n_functions, "n_functions") * (2 if two_sided else 1))
+    return math.log(check_whole(n_functions, "n_functions") * (2 if two_sided else 1))

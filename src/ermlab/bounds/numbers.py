@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable
-from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-from ermlab.core.checks import check_delta, check_number
+from ermlab.core.checks import check_delta, check_number, check_whole
 from ermlab.core.errors import InputError
 
 LogCovering = Callable[[float], float]
@@ -18,19 +17,9 @@ def positive(value: Any, name: str) -> float:
     return check_number(value, name, 0, ends="(]")
 
 
-def whole(value: Any, name: str, least: int = 1, most: float = math.inf) -> int:
-    """Return a whole number, which may be as large as 10**100 or 1e100."""
-    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not is_whole or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
-    if (number := int(value)) > most:
-        raise InputError(f"{name} must be at most {most:,}; got {Decimal(number):,.12g}.")
-    return number
-
-
 def count(value: Any, name: str, least: int = 1) -> float:
     """Return a whole number as a float, with room to multiply it."""
-    return float(whole(value, name, least, _LARGEST_COUNT))
+    return float(check_whole(value, name, least, _LARGEST_COUNT))
 
 
 def nats(value: Any, name: str) -> float:

@@ -40,3 +40,8 @@ def tail(log_events: float, exponent: float) -> float:
     """Return min(1, exp(log_events − exponent)), rounded up and so never 0."""
     logarithm = log_events * ROUND_UP - exponent / ROUND_UP
     return min(math.nextafter(math.exp(logarithm), 1) * ROUND_UP, 1.0) if logarithm < 0 else 1.0
+
+
+def root_up(value: float) -> float:
+    """Return a square root, rounded up."""
+    return math.nextafter(math.sqrt(value), math.inf)

@@ -42,7 +42,12 @@ def audit(
     features: options.FeaturesOption = None,
     drop: options.DropOption = None,
     delta: Annotated[
-        float, Option(metavar="P", help="The probability that any of the intervals is wrong.")
+        float,
+        Option(
+            metavar="P",
+            help="The probability that any of the intervals is wrong.",
+            callback=options.doubted_delta,
+        ),
     ] = 0.05,
     seed: options.SeedOption = None,
     *,

@@ -34,12 +34,18 @@ def export(
     """
     with progress("Exporting"):
         from ermlab.io.model_files import load_with_schema
+        from ermlab.kernels.machine import KernelMachine
         from ermlab.networks import ReluNetwork, to_network
         from ermlab.report.graph import describe_graph
         from ermlab.studies.tabular.predicting import input_names
 
         check_output(out, file)
         model, schema = load_with_schema(file)
+        if isinstance(model, KernelMachine):
+            raise InputError(
+                f"Only a sum of boxes is a ReLU network; {file} holds a kernel machine. Fit "
+                "another --kind, such as good_boosted."
+            )
         if not isinstance(model, ReluNetwork):
             model = to_network(model, dtype=str(dtype or Dtype.float32))
         elif dtype not in (None, model.dtype.name):

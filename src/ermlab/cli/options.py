@@ -4,12 +4,23 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
 
 class Task(StrEnum):
     regression = "regression"
     classification = "classification"
+
+
+def doubted_delta(delta: float) -> float:
+    """Warn of a --delta that looks like a level of confidence."""
+    if 0.5 < delta < 1:
+        echo(
+            f"Warning: --delta is the probability of being wrong. For {delta:.10g} confidence, "
+            f"pass --delta {1 - delta:.10g}.",
+            err=True,
+        )
+    return delta
 
 
 TableArgument = Annotated[
@@ -62,7 +73,10 @@ KnownRangeOption = Annotated[
 ]
 CapOption = Annotated[float | None, Option(metavar="C", help="Count a row's loss as at most C.")]
 DeltaOption = Annotated[
-    float, Option(metavar="P", help="The probability that an upper bound is wrong.")
+    float,
+    Option(
+        metavar="P", help="The probability that an upper bound is wrong.", callback=doubted_delta
+    ),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON in place of sentences.")]
 FixedSeedOption = Annotated[int, Option(metavar="N", help="Another one gives other samples.")]

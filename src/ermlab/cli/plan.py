@@ -36,6 +36,6 @@ def plan(
         expected, max_risk, loss, y_range=y_range, cap=cap, std=std, delta=delta, power=power
     )
     if json:
-        print(dumps(vars(result), indent=2))
+        print(dumps({"schema_version": 1} | vars(result), indent=2))
     else:
         say(*describe_plan(result))

@@ -17,7 +17,7 @@ from ermlab.io.reading import Reading
 def predict(
     file: options.ModelArgument,
     table: options.TableArgument,
-    out: Annotated[Path, Option(metavar="CSV", help="The file to write, with one row per row.")],
+    out: Annotated[Path, Option(metavar="CSV", help="The CSV or .parquet file to write.")],
     *,
     reading: Reading,
 ) -> None:
@@ -26,10 +26,11 @@ def predict(
     Example: ermlab predict price.safetensors new_houses.csv --out prices.csv
     """
     with progress("Predicting"):
-        from ermlab.io.tables import write_column
+        from ermlab.io.tables.writing import check_format, write_predictions
         from ermlab.studies.tabular.predicting import predict_table
 
+        check_format(out)
         check_output(out, file, table)
         predictions, notes = predict_table(file, table, reading)
-        write_column(out, "prediction", predictions)
+        write_predictions(out, predictions)
     say(*notes, f"Wrote {count(len(predictions), 'prediction')} to {out}")

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from numbers import Integral
 from typing import TypeVar
 
 from joblib import cpu_count, effective_n_jobs
 
-from ermlab.core.errors import InputError
+from ermlab.core.checks import check_jobs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,11 +19,7 @@ def count_threads(n_jobs: int | None) -> int:
     """Return the number of threads that `n_jobs` asks for, in scikit-learn's convention."""
     if n_jobs is None:
         return effective_n_jobs(None)  # 1, unless `joblib.parallel_config` says otherwise.
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise InputError(
-            f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}. "
-            "Pass -1 for all cores."
-        )
+    check_jobs(n_jobs)
     # joblib counts processes: inside a daemonic worker it would warn, and answer 1.
     return int(n_jobs) if n_jobs > 0 else max(1, cpu_count() + 1 + int(n_jobs))
 

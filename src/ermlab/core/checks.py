@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -41,16 +42,30 @@ def check_number(
         below = number < high if ends[1] == ")" else number <= high
         if above and below and math.isfinite(number):
             return number
-        value = f"{number:g}"
+        value = _exactly(number)
     else:
         value = repr(value)
     if math.isfinite(high):
-        rule = f"lie in {ends[0]}{low:g}, {high:g}{ends[1]}"
+        rule = f"lie in {ends[0]}{_exactly(low)}, {_exactly(high)}{ends[1]}"
     elif math.isfinite(low):
-        rule = f"be a finite number {'above' if ends[0] == '(' else 'of at least'} {low:g}"
+        rule = f"be a finite number {'above' if ends[0] == '(' else 'of at least'} {_exactly(low)}"
     else:
         rule = "be a finite number"
     raise InputError(f"{name} must {rule}; got {value}. {advice}".rstrip())
+
+
+def _exactly(number: float) -> str:
+    return f"{number:g}" if float(f"{number:g}") == number else repr(float(number))
+
+
+def check_whole(value: Any, name: str, least: int = 1, most: float = math.inf) -> int:
+    """Return a whole number, which may be as large as 10**100 or 1e100."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not is_whole or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    if (number := int(value)) > most:
+        raise InputError(f"{name} must be at most {most:,}; got {Decimal(number):,.12g}.")
+    return number
 
 
 def check_choice(value: Any, name: str, choices: Sequence[str], advice: str = "") -> str:
@@ -58,6 +73,13 @@ def check_choice(value: Any, name: str, choices: Sequence[str], advice: str = ""
         listed = ", ".join(f'"{choice}"' for choice in choices)
         raise InputError(f"{name} must be one of {listed}; got {value!r}. {advice}".rstrip())
     return value
+
+
+def check_jobs(n_jobs: Any) -> None:
+    if not isinstance(n_jobs, Integral | None) or n_jobs == 0:
+        raise InputError(
+            f"n_jobs must be a whole number other than 0; got {n_jobs!r}. Pass -1 for all cores."
+        )
 
 
 def check_delta(delta: Any) -> float:
@@ -126,8 +148,12 @@ def as_floats(values: ArrayLike, name: str, dtype: DTypeLike = np.float64) -> Fl
     return array
 
 
-def per_feature(values: ArrayLike, name: str, n_features: int) -> Floats:
+def per_feature(values: ArrayLike, name: str, n_features: int, advice: str = "") -> Floats:
     """Return one number per feature, from one number or that many."""
+    if values is None or isinstance(values, str | bool):
+        raise InputError(
+            f"{name} must be one number or one per feature; got {values!r}. {advice}".rstrip()
+        )
     array = as_floats(values, name)
     if array.shape not in {(), (n_features,)}:
         raise InputError(

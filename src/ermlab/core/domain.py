@@ -34,11 +34,14 @@ class Domain:
             ) from None
         low = per_feature(low, "domain's low end", sample.X.shape[1])
         high = per_feature(high, "domain's high end", sample.X.shape[1])
-        if (low > high).any():
-            feature = np.argmax(low > high)
+        wrong = low > high
+        if (low == high).any():
+            wrong |= (low == high) & np.less(*_ranges(sample, n_jobs))
+        if wrong.any():
+            feature = wrong.argmax()
             raise InputError(
-                f"domain must have low <= high; feature {feature} has low={low[feature]} and "
-                f"high={high[feature]}. Pass domain=(all lows, all highs)."
+                f"domain must have low < high, unless a feature is constant; feature {feature} has "
+                f"low={low[feature]} and high={high[feature]}. Pass domain=(all lows, all highs)."
             )
         return cls(low, high)
 

@@ -8,5 +8,6 @@ class InputError(ValueError):
 class MissingExtraError(ImportError):
     """An optional library is not installed."""
 
-    def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(f'{feature} needs the extra {extra}: pip install "ermlab[{extra}]"')
+
+def missing_extra(feature: str, extra: str) -> MissingExtraError:
+    return MissingExtraError(f'{feature} needs the extra {extra}: pip install "ermlab[{extra}]"')

@@ -1,6 +1,7 @@
 """Writing that leaves earlier output whole if it fails."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -22,7 +23,10 @@ def check_folder(folder: Path) -> None:
 
 def check_output(path: Path, *inputs: Path) -> None:
     """Refuse, before any long work, a file that cannot be made or would replace an input."""
+    if _is_stream(path):
+        return
     check_folder(path.parent)
+    _refuse_folder(path)
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise InputError(f"The output must not replace an input; {path} is one. Choose another.")
 
@@ -31,13 +35,14 @@ def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Write files into `folder`. None is replaced until all of them are on disk in full."""
     check_folder(folder)
     for name in contents:
-        if (folder / name).is_dir():
-            raise InputError(f"{folder / name} is a folder. Move it, or choose another output.")
+        _refuse_folder(folder / name)
     with _blamed_on(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".ermlab-") as scratch:
             for name, content in contents.items():
                 with Path(scratch, name).open("wb") as file:
+                    if (folder / name).exists():
+                        shutil.copymode(folder / name, file.name)
                     file.write(content)
                     file.flush()
                     os.fsync(file.fileno())
@@ -45,8 +50,22 @@ def write_files(folder: Path, contents: Mapping[str, bytes]) -> None:
 
 
 def write_file(path: PathLike, content: bytes) -> None:
-    """Write one file in full, or not at all."""
-    write_files(Path(path).parent, {Path(path).name: content})
+    """Write one file in full, or not at all. A link, a pipe or a device is written through."""
+    path = Path(path)
+    if _is_stream(path):
+        path.write_bytes(content)
+        return
+    path = path.resolve() if path.is_symlink() else path
+    write_files(path.parent, {path.name: content})
+
+
+def _is_stream(path: Path) -> bool:
+    return path.is_fifo() or path.is_char_device()
+
+
+def _refuse_folder(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Move it, or choose another output.")
 
 
 def _move_all(scratch: Path, folder: Path) -> None:

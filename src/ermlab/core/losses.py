@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core import predictions
-from ermlab.core.arrays import Array, Floats
+from ermlab.core.arrays import Array, Bools, Floats
 from ermlab.core.checks import check_number, check_y_range, require_within
 from ermlab.core.errors import InputError
 
@@ -51,6 +51,8 @@ class Loss:
 @dataclass(frozen=True)
 class Tolerance:
     """The loss that is 1 if a prediction is off by more than `t`, and else 0.
+
+    An error that exceeds `t` only by the rounding of floats, as 1.1 - 1.0 exceeds 0.1, is none.
 
     Parameters
     ----------
@@ -142,7 +144,7 @@ def _measure(loss: AnyLoss, y_true: Any, y_pred: Any, y_range: Any, classes: Any
         case Loss():
             return _custom(loss, np.asarray(y_true), np.asarray(y_pred))
         case Tolerance():
-            missed = _errors(y_true, y_pred, None) > loss.t
+            missed = _beyond(loss.t, y_true, y_pred)
             return Measured(f"rate of errors above {loss.t}", missed.astype(float), 1, binary=True)
         case "zero_one":
             truth = predictions.as_labels(y_true, "y_true")
@@ -193,6 +195,11 @@ def _errors(y_true: Any, y_pred: Any, y_range: tuple[float, float] | None) -> Fl
         predicted = predicted.clip(*y_range)
     with np.errstate(over="ignore"):
         return np.abs(predicted - truth)
+
+
+def _beyond(t: float, y_true: Any, y_pred: Any) -> Bools:
+    rounding = 2.0**-51 * np.maximum(np.abs(predictions.as_numbers(y_true, "y_true")), 2 * t)
+    return _errors(y_true, y_pred, None) - t > np.minimum(rounding, 1e-6 * t)
 
 
 def _distance(kind: str, y_true: Any, y_pred: Any, y_range: Any) -> Measured:

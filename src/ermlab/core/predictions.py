@@ -10,6 +10,8 @@ from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.checks import as_floats
 from ermlab.core.errors import InputError
 
+CLASS_NOTE = "The predictions are for the classes"
+
 _SUM_TOLERANCE = 0.011  # Lets probabilities pass that were saved with two decimals.
 
 
@@ -62,14 +64,14 @@ def predicted_labels(y_pred: ArrayLike, truth: Array) -> Array:
 def as_probabilities(y_pred: ArrayLike) -> Floats:
     """Return one column per class. A single column is the second of two classes."""
     values = as_floats(y_pred, "y_pred")
+    if values.min() < -1e-6 or values.max() > 1 + 1e-6:
+        raise InputError(
+            f"y_pred must hold probabilities in [0, 1]; it reaches {values.min():g} and "
+            f"{values.max():g}. Pass the result of predict_proba."
+        )
     if values.ndim != 2 or values.shape[1] == 1:
         positive = _as_column(values, "y_pred")
         values = np.column_stack([1 - positive, positive])
-    if values.min() < -1e-6 or values.max() > 1 + 1e-6:
-        raise InputError(
-            f"y_pred must hold probabilities in [0, 1]; it reaches {values[:, 1:].min():g} and "
-            f"{values[:, 1:].max():g}. Pass the result of predict_proba."
-        )
     sums = values.sum(axis=1)
     row = np.abs(sums - 1).argmax()
     if abs(sums[row] - 1) > _SUM_TOLERANCE:
@@ -107,7 +109,7 @@ def class_positions(y_true: ArrayLike, n_classes: int, classes: Any) -> tuple[In
             f"Every true label must be one of the classes {list(position)}; got {unknown[0]!r}. "
             "List that class too, with a column of its own if there are probabilities."
         )
-    note = f"The predictions are for the classes {list(position)}, in this order."
+    note = f"{CLASS_NOTE} {list(position)}, in this order."
     return np.array([position[label] for label in labels])[inverse], note
 
 

@@ -1,15 +1,13 @@
 """An average of randomly shifted histograms."""
 
-from numbers import Integral
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import Seed, draw_seed, is_auto, per_feature, require_finite
+from ermlab.core.checks import Seed, check_whole, draw_seed, is_auto, per_feature, require_finite
 from ermlab.core.domain import Domain
-from ermlab.core.errors import InputError
 from ermlab.core.estimator import Regressor
 from ermlab.core.sample import Sample
 from ermlab.histograms.cells import CellSums, StepFunction
@@ -74,19 +72,16 @@ class HistogramEnsembleRegressor(Regressor):
         return self
 
     def _fit(self, sample: Sample) -> None:
-        if not isinstance(self.n_estimators, Integral) or self.n_estimators < 1:
-            raise InputError(
-                f"n_estimators must be a whole number of at least 1; got {self.n_estimators!r}."
-            )
+        n_members = check_whole(self.n_estimators, "n_estimators")
         require_finite(sample.X, "X")
         require_finite(sample.y, "y")
         rng = np.random.default_rng(draw_seed(self.random_state))
         domain = Domain.resolve(self.domain, sample, self.n_jobs)
-        shifts = draw_shifts(self.n_estimators, self.n_features_in_, rng)
+        shifts = draw_shifts(n_members, self.n_features_in_, rng)
         if is_auto(self.width):
             widths = choose_widths(sample, domain, shifts, rng, self.n_jobs)
         else:
-            widths = per_feature(self.width, "width", self.n_features_in_)
+            widths = per_feature(self.width, "width", self.n_features_in_, 'Or pass "auto".')
             check_width(widths.min())
         partitions = [shifted_partition(domain, widths, shift) for shift in shifts]
         self.members_ = [CellSums.tally(sample, p, self.n_jobs).means(None) for p in partitions]

@@ -97,7 +97,7 @@ class Histogram(OnCells):
         if type(X).__module__.startswith("dask.array"):
             if sample_weight is not None:
                 raise InputError("A fit on a Dask array takes no sample_weight. Leave it out.")
-            return self.adopt(fit_dask_array(self, X, y))
+            return self._adopt(fit_dask_array(self, X, y))
         with self._all_or_nothing():
             self._store(self._tally(self._sample(X, y, sample_weight)))
         return self
@@ -125,13 +125,8 @@ class Histogram(OnCells):
         merged._absorb(other)
         return merged
 
-    def adopt(self, fitted: Self) -> Self:
-        """Take over what another histogram has learned, and return this one, with its arguments.
-
-        Parameters
-        ----------
-        fitted : a fitted histogram of the same class
-        """
+    def _adopt(self, fitted: Self) -> Self:
+        """Take over what another histogram has learned, and return this one with its arguments."""
         with self._all_or_nothing():
             arguments = self.get_params()
             self.__dict__ = vars(fitted) | arguments

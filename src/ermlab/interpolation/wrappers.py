@@ -1,5 +1,6 @@
 """Spikes over any estimator."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,9 @@ class Wrapper(Interpolator):
     def _fit(self, X: ArrayLike, sample: Sample, fidelity: float, radius: float) -> None:
         if not (hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict")):
             raise InputError(f"estimator must have fit and predict; got {self.estimator!r}.")
+        if isinstance(self.estimator, type):
+            name = self.estimator.__name__
+            raise InputError(f"estimator must be an instance; got the class {name}. Pass {name}().")
         require_finite(sample.X, "X")
         require_finite(sample.y, "y")
         self.domain_ = Domain.resolve(self.domain, sample, None)
@@ -85,8 +89,8 @@ class Wrapper(Interpolator):
 
 
 def _for_base(X: Any, checked: Floats) -> Any:
-    """Return a data frame as it is, for a pipeline that picks columns by name, or else a copy."""
-    return X if hasattr(X, "columns") else checked.copy()  # A base may work in place.
+    """Return a copy, since a base may work in place. A frame stays one, and keeps its names."""
+    return copy.deepcopy(X) if hasattr(X, "columns") else checked.copy()
 
 
 class InterpolatingRegressor(Wrapper, Regressor):
@@ -178,7 +182,14 @@ class InterpolatingClassifier(Wrapper, Classifier):
     def _base_scores(self, X: Any) -> Floats:
         if hasattr(self.estimator_, "predict_proba"):
             return as_floats(self.estimator_.predict_proba(X), "The base's prediction").copy()
-        return (np.reshape(self.estimator_.predict(X), (-1, 1)) == self.classes_).astype(float)
+        labels = np.reshape(self.estimator_.predict(X), (-1, 1))
+        matches = labels == self.classes_
+        if (others := labels[~matches.any(axis=1), 0]).size:
+            raise InputError(
+                f"The base must predict one of the classes {self.classes_}; got {others[0]}. "
+                "For a regressor, use InterpolatingRegressor."
+            )
+        return matches.astype(float)
 
     def _admissible(self, scores: Floats) -> Floats:
         scores = scores.clip(min=0)

@@ -98,7 +98,7 @@ class Ivanov(KernelMachine):
 
 
 def _convert(model: KernelMachine, kind: type[KernelMachine]) -> Any:
-    """Return a fitted copy of the other kind, whose arguments name the kernel that was learned."""
+    """Return a fitted copy of the other kind, whose arguments name a learned radial kernel."""
     check_is_fitted(model)
     if np.ndim(model.rkhs_norm_):
         raise InputError(
@@ -206,7 +206,7 @@ class TikhonovRegressor(KernelRegressor, Tikhonov):
     gamma : float, array of one per feature, or "auto"
         As in exp(−γ‖x − x′‖²), exp(−γ‖x − x′‖) and (γ⟨x, x′⟩ + coef0)^degree; for Matérn kernels,
         1 / length scale. "auto" learns one per feature by marginal likelihood. The other kernels
-        take none.
+        ignore it.
     degree, coef0 : int, float
         Of the polynomial kernel.
     loss : "squared" or "absolute"
@@ -229,7 +229,8 @@ class TikhonovRegressor(KernelRegressor, Tikhonov):
     norm_bound_ : float, or one per target
         √(C₀/λ), which `rkhs_norm_` cannot exceed. C₀ is the mean loss of f = 0.
     kernel_, gamma_
-        The kernel's name, and its γ for each feature or None.
+        The kernel's name, and its γ for each feature or None. A polynomial kernel that learns its γ
+        also centres the features.
     rank_ : int
         The number of centres.
     solver_ : "full", "low_rank" or "blocked"

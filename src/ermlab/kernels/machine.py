@@ -65,7 +65,7 @@ class KernelMachine(Estimator):
             One non-negative weight for each row.
         """
         with self._all_or_nothing():
-            goal, rank, budget = self.check_arguments()
+            goal, rank, budget = self._check_arguments()
             check_size = partial(budget.check_columns, rank=rank, goal=goal)
             posed, is_flat = self._pose(X, y, sample_weight, check_size)
             problem, units = posed.problem, posed.units
@@ -91,7 +91,7 @@ class KernelMachine(Estimator):
             report(f"Done, at rank {self.rank_:,}")
         return self
 
-    def check_arguments(self) -> tuple[Goal, int | str, Budget]:
+    def _check_arguments(self) -> tuple[Goal, int | str, Budget]:
         """Return the candidates, the rank and the memory that the arguments ask for."""
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")

@@ -1,12 +1,12 @@
 """Checks of a kernel machine's arguments."""
 
-from numbers import Integral
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_choice, check_number, is_auto, per_feature
+from ermlab.core.checks import check_choice, check_number, check_whole, is_auto, per_feature
 from ermlab.core.errors import InputError
 from ermlab.kernels.functions import (
     Function,
@@ -28,8 +28,8 @@ _ROWS_CHECKED = 200
 
 
 def check_rank(rank: Any) -> int | str:
-    if isinstance(rank, Integral) and not isinstance(rank, bool) and int(rank) >= 1:
-        return int(rank)
+    if isinstance(rank, Real):
+        return check_whole(rank, "rank")
     return check_choice(rank, "rank", ("auto", "full"), "Or pass a whole number of at least 1.")
 
 
@@ -79,11 +79,8 @@ def check_kernel(kernel: Any, gamma: Any, degree: Any, coef0: Any, X: Floats) ->
     if name == "linear":
         return [Polynomial(name, shift, np.ones_like(scale))]
     if name == "polynomial":
-        if not (isinstance(degree, Integral) and 1 <= int(degree) <= _MOST_DEGREE):
-            raise InputError(
-                f"degree must be a whole number from 1 to {_MOST_DEGREE}; got {degree!r}."
-            )
-        return [Polynomial(name, shift, scale, int(degree), check_number(coef0, "coef0", 0))]
+        degree = check_whole(degree, "degree", 1, _MOST_DEGREE)
+        return [Polynomial(name, shift, scale, degree, check_number(coef0, "coef0", 0))]
     shift = X[0].astype(np.float64)  # Distances are the same, and lose no digits to an offset.
     return [Radial(name, shift, scale) for name in (PROFILES if name == "auto" else [name])]
 
@@ -98,9 +95,7 @@ def has_gamma(kernel: Kernel) -> bool:
 
 
 def _check_gamma(gamma: Any, n_features: int) -> Floats:
-    if gamma is None or isinstance(gamma, str | bool):
-        raise InputError(f'gamma must be a number, one per feature, or "auto"; got {gamma!r}.')
-    gammas = per_feature(gamma, "gamma", n_features)
+    gammas = per_feature(gamma, "gamma", n_features, 'Or pass "auto".')
     check_number(gammas.min(), "gamma", 0, ends="(]" if np.ndim(gamma) == 0 else "[]")
     return gammas
 

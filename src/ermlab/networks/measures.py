@@ -54,7 +54,7 @@ def path_norm(net: ReluNetwork, X: ArrayLike, y: ArrayLike) -> float:
     X, y : array-like
         Not used.
     """
-    norms = np.ones(net.n_features)
+    norms = np.ones(_network(net).n_features)
     with np.errstate(over="ignore"):
         for weight, bias in net.layers:  # The square of a steep face's weight would overflow.
             edges = weight.tocoo()
@@ -126,12 +126,20 @@ def sharpness(net: ReluNetwork, X: ArrayLike, y: ArrayLike, size: float = 1e-4) 
     return float(np.mean(losses)) - loss(net)
 
 
+def _network(net: ReluNetwork) -> ReluNetwork:
+    if not isinstance(net, ReluNetwork):
+        raise InputError(
+            f"A measure takes a ReluNetwork; got {type(net).__name__}. Pass to_network(model)."
+        )
+    return net
+
+
 def _layer_norms(net: ReluNetwork) -> list[float]:
-    return [float(norm(weight.data.astype(np.float64))) for weight, _ in net.layers]
+    return [float(norm(weight.data.astype(np.float64))) for weight, _ in _network(net).layers]
 
 
 def _predictions(net: ReluNetwork, X: ArrayLike) -> Floats:
-    predictions = net.predict(X)
+    predictions = _network(net).predict(X)
     if predictions.ndim != 1 or not predictions.size:
         raise InputError(
             "This measure needs the network of a regressor, and at least one row; got "

@@ -148,14 +148,16 @@ class ReluNetwork:
 
     def __sub__(self, other: "ReluNetwork | float") -> "ReluNetwork":
         if isinstance(other, ReluNetwork):
-            return self + -other
-        return self + -check_number(other, "A shift") if isinstance(other, Real) else NotImplemented
+            return algebra.add(self, -other)
+        if isinstance(other, Real):
+            return algebra.affine(self, 1, -check_number(other, "A shift"))
+        return NotImplemented
 
     def __rsub__(self, other: float) -> "ReluNetwork":
-        return -self + other
+        return algebra.affine(self, -1, other) if isinstance(other, Real) else NotImplemented
 
     def __truediv__(self, divisor: float) -> "ReluNetwork":
-        return self * algebra.reciprocal(divisor)
+        return algebra.affine(self, algebra.reciprocal(divisor), 0)
 
     def pad(self, hidden_widths: tuple[int, int]) -> "ReluNetwork":
         """Return the same function in a larger architecture. The new units are all zeros.

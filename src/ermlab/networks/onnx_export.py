@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ermlab.core.arrays import Array
-from ermlab.core.errors import InputError, MissingExtraError
+from ermlab.core.errors import InputError, missing_extra
 from ermlab.core.version import __version__
 from ermlab.networks.layers import Layer
 
 try:
     from onnx import helper, numpy_helper
 except ModuleNotFoundError as error:
-    raise MissingExtraError("to_onnx", "onnx") from error
+    raise missing_extra("to_onnx", "onnx") from error
 
 _OPSET, _IR_VERSION = 17, 8
 _MOST_BYTES = 2**31 - 2**24  # A protocol buffer ends at 2 GiB.

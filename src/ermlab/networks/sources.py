@@ -57,11 +57,13 @@ def _plain(model: Any) -> BoxSum:
     if (read := trees.reader_for(model)) is not None:
         total = trees.as_box_sum(read(model), type(model).__name__)
         return _named(total, model) if total.feature_names is None else total
-    advice = " Convert its last step, and feed that network the output of the other steps."
+    advice = "Only sums of boxes are networks, so fit one of those."
+    if isinstance(model, Pipeline):
+        advice = "Convert its last step, and feed that network the output of the other steps."
     raise InputError(
         "to_network takes ermlab's histograms, scikit-learn's trees, forests and gradient "
         "boosting, and LightGBM and XGBoost models, bare or inside one interpolating wrapper; "
-        f"got {type(model).__name__}.{advice if isinstance(model, Pipeline) else ''}"
+        f"got {type(model).__name__}. {advice}"
     )
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ermlab.core.errors import MissingExtraError
+from ermlab.core.errors import missing_extra
 from ermlab.networks.layers import Layer
 
 try:
     import torch
     from torch import Tensor, nn
 except ModuleNotFoundError as error:
-    raise MissingExtraError("to_torch", "torch") from error
+    raise missing_extra("to_torch", "torch") from error
 
 _MOST_ACTIVATIONS = 2**23
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from ermlab.core.errors import InputError
 from ermlab.core.text import printable
 from ermlab.plotting.style import BLUE, GREY, LITERAL, RED
 from ermlab.plotting.twins_view import TwinsView, local_means, view_twins
@@ -53,6 +54,8 @@ def plot_twins(
         from matplotlib import pyplot  # This picks a backend, so it waits until it is needed.
 
         axes = pyplot.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")[1]
+    if np.shape(axes) != (2,):  # type: ignore[arg-type]
+        raise InputError(f"axes must be two of Matplotlib's axes; got {axes!r}. Or leave it out.")
     for panel, twin in zip(axes, TWINS, strict=True):
         draw_twin(panel, view, twin)
     figure = axes[0].figure.figure

@@ -49,7 +49,9 @@ def view_twins(
     """Evaluate both twins on a sample of the training rows, and on inputs off their spikes."""
     inputs, labels = _as_matrix(X, "X"), np.asarray(y).ravel()
     if len(labels) != len(inputs):
-        raise InputError(f"X and y must have as many rows; got {len(inputs)} and {len(labels)}.")
+        raise InputError(
+            f"X and y must have as many rows; got {len(inputs)} and shape {np.shape(y)}."
+        )
     names = list(getattr(X, "columns", [f"feature {j}" for j in range(inputs.shape[1])]))
     j = names.index(feature) if feature in names else feature
     if not isinstance(j, Integral) or not 0 <= int(j) < len(names):
@@ -79,11 +81,13 @@ def view_twins(
 
     classes = getattr(good, "classes_", getattr(good, "classes", None))
     y_label = str(getattr(y, "name", None) or "y")
-    if classes is not None:
-        labels, y_label = labels == classes[-1], f"probability of {classes[-1]}"
     good_trace, bad_trace = (
         Trace(_heights(model, inputs[shown], X), _heights(model, new, X)) for model in (good, bad)
     )
+    if classes is not None:
+        heights = np.concatenate([good_trace.at_new, bad_trace.at_new])
+        measure = "probability" if np.abs(heights - 0.5).max() < 0.501 else "score"
+        labels, y_label = labels == classes[-1], f"{measure} of {classes[-1]}"
     return TwinsView(
         x=inputs[shown, j],
         y=_drawable(labels[shown], "y"),
@@ -152,9 +156,11 @@ def _beside(values: Floats, column: Floats) -> Floats:
 
 
 def _heights(model: Any, inputs: Floats, like: Any) -> Floats:
-    """Return the predictions, or for a classifier the probability of its last class."""
+    """Return the predictions, or a classifier's probability, score or vote for its last class."""
     table: Any = inputs
     if hasattr(like, "columns"):  # A model that was fitted on a data frame wants one.
         table = type(like)(dict(zip(like.columns, inputs.T, strict=True)))
     outputs: Array = np.asarray(getattr(model, "predict_proba", model.predict)(table))
+    if outputs.ndim == 1 and hasattr(model, "classes_"):
+        outputs = outputs == model.classes_[-1]
     return _drawable(outputs[:, -1] if outputs.ndim == 2 else outputs, "a prediction")

@@ -21,7 +21,8 @@ class Schema:
     """The name of the column that a model predicts, and the encoding of those that it reads.
 
     `na` holds the training table's own spellings of a gap. `n_positions` is its number of columns
-    if it had no header, and `decimal_commas` says whether it had those.
+    if it had no header, `decimal_commas` says whether it had those, and `percentages` names the
+    columns that it wrote with %.
     """
 
     target: str
@@ -29,6 +30,12 @@ class Schema:
     na: tuple[str, ...] = ()
     n_positions: int | None = None
     decimal_commas: bool = False
+    percentages: tuple[str, ...] = ()
+
+    @property
+    def inputs(self) -> list[str]:
+        """The name of each input of the model, in order."""
+        return self.encoder.inputs
 
     def to_dict(self) -> dict[str, Any]:
         labels = {
@@ -41,6 +48,7 @@ class Schema:
             "na": list(self.na),
             "n_positions": self.n_positions,
             "decimal_commas": self.decimal_commas,
+            "percentages": list(self.percentages),
         }
 
     @classmethod
@@ -57,4 +65,5 @@ class Schema:
             columns.append(_KINDS[label](**fields))
         encoder = Encoder(tuple(columns), saved["left_out"])
         more = {name: saved[name] for name in ("n_positions", "decimal_commas") if name in saved}
-        return cls(saved["target"], encoder, tuple(saved.get("na", ())), **more)
+        na, percentages = (tuple(saved.get(name, ())) for name in ("na", "percentages"))
+        return cls(saved["target"], encoder, na, percentages=percentages, **more)

@@ -1,8 +1,8 @@
 """An audit's findings in plain words, for the page and the terminal alike."""
 
-import math
 from dataclasses import dataclass
 
+from ermlab.bounds.rounding import root_up
 from ermlab.core import text
 from ermlab.studies.audit.result import Audit, ModelScore
 
@@ -99,7 +99,7 @@ def training_only_cells(audit: Audit, name: str) -> list[str]:
     found = audit.training_only[name]
     upper = text.upper_bound(found.upper, percent=True)
     if audit.data.y_range is not None:
-        upper = text.upper_bound(math.nextafter(math.sqrt(found.upper), math.inf))
+        upper = text.upper_bound(root_up(found.upper))
     verdict = "better" if found.beats_constant else "no better"
     held_out = in_plain_units(audit.models[name]).upper
     return [upper, held_out, found.method, "vacuous" if found.vacuous else verdict]

@@ -22,11 +22,12 @@ def describe_graph(net: ReluNetwork, schema: Schema | None) -> list[str]:
     if net.classes is None and abs(net.layers[2][0].data).max(initial=0) < 1000 * net.resolution:
         lines.append(
             f"The output is rounded to steps of {text.number(net.resolution)}, which is coarse "
-            "beside how much it varies. --dtype float64 gives the finest steps."
+            "beside how much it varies. A network built in float64 has the finest steps."
         )
     if net.n_collisions:
         lines.append(
             f"In {net.dtype}, {text.count(net.n_collisions, 'training input')} merged with "
-            "another, and the network returns their mean label. --dtype float64 keeps them apart."
+            "another, and the network returns their mean label. A network built in float64 keeps "
+            "them apart."
         )
     return lines

@@ -1,7 +1,6 @@
 """The result of `ermlab certify` in plain words, for the page and the terminal alike."""
 
-import math
-
+from ermlab.bounds.rounding import root_up
 from ermlab.certificates import Certificate
 from ermlab.core import text
 from ermlab.studies.signoff import Entry, SignOff
@@ -93,5 +92,5 @@ def _minus(result: SignOff, subject: str) -> str:
 def _as_root(certificate: Certificate) -> str:
     if certificate.loss != "mean squared error":
         return ""
-    root = text.upper_bound(math.nextafter(math.sqrt(certificate.upper), math.inf))
+    root = text.upper_bound(root_up(certificate.upper))
     return f"So the root mean squared error (RMSE) is at most {root}."

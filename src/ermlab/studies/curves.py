@@ -7,17 +7,15 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
 
-from ermlab.bounds.numbers import whole
-from ermlab.core.arrays import Floats
-from ermlab.core.checks import Seed, draw_seed
+from ermlab.core.checks import Seed, check_whole, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.plotting.panels import Panel, Series, draw_panels
 from ermlab.studies.estimators import check_estimator, predictions, seeded_copy
 from ermlab.studies.problems import Problem, check_rows
 from ermlab.studies.running import Runner
+from ermlab.studies.slopes import log_slope
 
 RISKS = "train", "test", "excess"
 _MOST_PREDICTION = 1e75  # The variance of its square is still a float.
@@ -32,7 +30,7 @@ class LearningCurve:
     ----------
     table : polars.DataFrame
         For each size `n`, the mean `train`, `test` and `excess` risk, and for each its standard
-        error over the repeats: `train_error` and so on.
+        error over the repeats: `train_se` and so on.
     rate, rate_interval : float, (low, high)
         The r of the best fit excess ≈ c·n^(−r), and a 95% bootstrap interval over the repeats. It
         describes these sizes, not the limit. NaN with one size, or where the excess risk is 0.
@@ -63,8 +61,7 @@ class LearningCurve:
         """
         n = self.table["n"].to_numpy()
         train, test, excess = (
-            Series(name, n, self.table[name], error=2 * self.table[f"{name}_error"])
-            for name in RISKS
+            Series(name, n, self.table[name], error=2 * self.table[f"{name}_se"]) for name in RISKS
         )
         risks = [train, test, Series("Bayes risk", n, self.bayes_risk, "theory")]
         excesses = [excess]
@@ -132,11 +129,11 @@ def learning_curve(
             "problem must be a RegressionProblem or ClassificationProblem; got "
             f"{type(problem).__name__}. For your own data, use diagnose."
         )
-    counts = sorted({whole(size, "Each size") for size in np.ravel(sizes).tolist()})
+    counts = sorted({check_whole(size, "Each size") for size in np.ravel(sizes).tolist()})
     if not counts:
-        raise InputError("sizes must list at least one number of rows.")
-    repeats, n_test = whole(repeats, "repeats", 2), whole(n_test, "n_test")
-    whole(repeats * len(counts), "The number of sizes times repeats", most=_MOST_FITS)
+        raise InputError(f"sizes must list at least one number of rows; got {sizes!r}.")
+    repeats, n_test = check_whole(repeats, "repeats", 2), check_whole(n_test, "n_test")
+    check_whole(repeats * len(counts), "The number of sizes times repeats", most=_MOST_FITS)
     check_rows(max(counts[-1], n_test), "Each size, and n_test,", problem)
     seed = draw_seed(random_state)
     tasks = [(estimator, problem, n, n_test, seed, k) for n in counts for k in range(repeats)]
@@ -146,7 +143,7 @@ def learning_curve(
     columns: dict[str, Any] = {"n": counts}
     for name, values in zip(RISKS, risks.transpose(2, 0, 1), strict=True):
         columns[name] = values.mean(axis=1)
-        columns[f"{name}_error"] = values.std(axis=1, ddof=1) / np.sqrt(repeats)
+        columns[f"{name}_se"] = values.std(axis=1, ddof=1) / np.sqrt(repeats)
     picks = np.random.default_rng(seed).integers(repeats, size=(1000, len(counts), repeats))
     means = np.take_along_axis(risks[None, :, :, 2], picks, axis=2).mean(axis=2)
     rate = -float(log_slope(counts, columns["excess"]))
@@ -154,13 +151,6 @@ def learning_curve(
     ends = np.quantile(-log_slope(counts, means) - rate, [0.025, 0.975])
     low, high = (rate + ends * np.sqrt(repeats / (repeats - 1))).tolist()
     return LearningCurve(pl.DataFrame(columns), rate, (low, high), problem.bayes_risk, seed)
-
-
-def log_slope(x: ArrayLike, y: ArrayLike) -> Floats:
-    """Return the least-squares slope of ln y against ln x, along the last axis."""
-    centred, heights = np.log(x) - np.log(x).mean(), np.asarray(y, float)
-    logs = np.log(np.where(heights > 0, heights, np.nan))
-    return (centred * logs).sum(axis=-1) / ((centred**2).sum() or np.nan)
 
 
 def _risks(

@@ -14,9 +14,8 @@ from scipy.stats import kendalltau
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from ermlab.bounds.numbers import whole
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import Seed, check_number, draw_seed
+from ermlab.core.checks import Seed, check_number, check_whole, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.text import printable
 from ermlab.interpolation import InflatedHistogramRegressor
@@ -120,7 +119,9 @@ def evaluate_measure(
         )
     shares = [check_number(share, "Each ramp", 0, 1, ends="()") for share in ramps]
     if not shares or len(fidelities) < 2:
-        raise InputError("A ranking needs a ramp, and at least two fidelities.")
+        raise InputError(
+            f"A ranking needs a ramp, and at least two fidelities; got {ramps} and {fidelities}."
+        )
     seed = draw_seed(random_state)
     rng = np.random.default_rng(seed)
     (X, y), (X_test, _) = problem.sample(n, rng), problem.sample(5000, rng)
@@ -170,7 +171,7 @@ def _built(
 def _trained(
     X: Floats, y: Floats, count: int, rng: np.random.Generator
 ) -> Iterator[tuple[dict[str, Any], ReluNetwork]]:
-    for k in range(whole(count, "n_trained", 0)):
+    for k in range(check_whole(count, "n_trained", 0)):
         widths = (_WIDTHS[k % len(_WIDTHS)],) * 2
         options = {"solver": "lbfgs", "alpha": 0, "tol": 1e-9, "max_iter": 1500}
         with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from ermlab.core.arrays import Floats
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
+from ermlab.core.text import listed
 from ermlab.histograms import parts
 from ermlab.histograms.estimators import Histogram
 from ermlab.io.tables.parquet import PANDAS_INDEX, PARQUET_SUFFIXES
@@ -43,16 +44,17 @@ def fit_parquet(
         As for `learning_curve`. Dask's workers read the files, so they must see the same paths.
     """
     if not isinstance(histogram, Histogram):
-        raise InputError(f"Only plain histograms merge; got {type(histogram).__name__}.")
+        raise InputError(
+            f"Only plain histograms merge; got {type(histogram).__name__}. Pass a "
+            "HistogramRegressor or HistogramClassifier."
+        )
     parts.check_mergeable(histogram)
     path = Path(path).absolute()
     files = [path] if path.is_file() else _files(path)
     lengths = [_collect(file, lambda rows: rows.select(pl.len())).item() for file in files]
     if not sum(lengths):
         raise InputError(f"{path} must be a Parquet file or a folder of them, with rows.")
-    if features is None:
-        named = _collect(files[0], lambda rows: rows.select(pl.exclude(PANDAS_INDEX)).head(0))
-        features = [name for name in named.columns if name != target]
+    features = _features(files[0], target, features)
     step = _VALUES_PER_PART // (len(features) + 1)
     slices = [
         (file, start, step, [*features, target])
@@ -63,7 +65,22 @@ def fit_parquet(
     ranges = list(runner.map(_range, slices, "Finding ranges")) if histogram.domain is None else []
     template = parts.on_fixed_cells(histogram, (sum(lengths), len(features)), ranges)
     fits = runner.map(_fit, [(template, *piece) for piece in slices], "Fitting")
-    return clone(histogram).adopt(reduce(parts.merge_parts, fits))
+    return clone(histogram)._adopt(reduce(parts.merge_parts, fits))
+
+
+def _features(file: Path, target: str, given: Sequence[str] | None) -> list[str]:
+    names = _collect(file, lambda rows: rows.select(pl.exclude(PANDAS_INDEX)).head(0)).columns
+    if given is None:
+        given = [name for name in names if name != target]
+    features = [given] if isinstance(given, str) else list(given)
+    for name in (target, *features):
+        if name not in names:
+            raise InputError(f"{file} has no column {name!r}; it has {listed(names)}.")
+    if len({target, *features}) <= len(features):
+        raise InputError(
+            f"target and features must name different columns; got {target!r} and {features}."
+        )
+    return features
 
 
 def _files(folder: Path) -> list[Path]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ermlab import bounds
 from ermlab.core.errors import InputError
 from ermlab.core.losses import measure
-from ermlab.studies.signoff import Scoring
+from ermlab.studies.signoff.scoring import Scoring, loss_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +38,10 @@ def make_plan(
     delta: float,
     power: float,
 ) -> Plan:
-    # The rate of errors above a tolerance is planned like any other rate.
-    scoring = Scoring(name=loss.replace("tolerance", "zero_one"), y_range=y_range, cap=cap)
+    tolerance = 1.0 if loss_name(loss) == "tolerance" else None
+    scoring = Scoring(name=loss, y_range=y_range, cap=cap, tolerance=tolerance)
+    if tolerance is not None:  # The rate of errors above any tolerance is like any other rate.
+        scoring = Scoring(name="zero_one")
     label = [0 if y_range is None else y_range[0]]
     measured = measure(y_true=label, y_pred=label, **scoring.options)
     errors = more_errors = None

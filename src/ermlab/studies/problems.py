@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ermlab.bounds.numbers import whole
 from ermlab.core.arrays import Array, Bools, Floats
-from ermlab.core.checks import Seed, check_choice, check_number, draw_seed
+from ermlab.core.checks import Seed, check_choice, check_number, check_whole, draw_seed
 from ermlab.core.errors import InputError
 
 _OCTAVES = 20
@@ -27,7 +26,9 @@ class Problem:
 
     def __post_init__(self) -> None:
         for name in ("n_features", "manifold_dimension", "n_atoms"):
-            object.__setattr__(self, name, whole(getattr(self, name), name, most=_MOST_VALUES))
+            object.__setattr__(
+                self, name, check_whole(getattr(self, name), name, most=_MOST_VALUES)
+            )
         check_number(self.manifold_dimension, "manifold_dimension", 1, self.n_features)
         self._check_share("smoothness", ends="(]")
         check_choice(self.inputs, "inputs", ("uniform", "skewed", "manifold"))
@@ -121,7 +122,7 @@ class Problem:
 
 def check_rows(n: int, name: str, problem: Problem) -> int:
     """Return a number of rows that is small enough to draw at once."""
-    n, most = whole(n, name), _MOST_VALUES // problem.n_features
+    n, most = check_whole(n, name), _MOST_VALUES // problem.n_features
     if n > most:
         raise InputError(
             f"{name} must be at most {most:,} with n_features={problem.n_features:,}, to fit in "

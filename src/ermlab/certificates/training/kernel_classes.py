@@ -50,7 +50,7 @@ class KernelClasses:
 
     def __init__(self, setting: Setting) -> None:
         self.setting, estimator, domain = setting, setting.estimator, setting.domain
-        goal, self.rank, self.budget = estimator.check_arguments()
+        goal, self.rank, self.budget = estimator._check_arguments()
         self.budget.check(self.rank, len(setting))
         if callable(estimator.kernel) or estimator.kernel == "precomputed":
             raise InputError(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, write_file
 from ermlab.io.model_files import container
 from ermlab.io.model_files.models import describe, rebuild
@@ -27,7 +28,22 @@ def save(model: Any, path: PathLike, *, schema: Schema | None = None) -> None:
 
 def serialize(model: Any, schema: Schema | None) -> bytes:
     """Return the bytes that `save` writes."""
-    return container.pack({"model": describe(model), "schema": schema and schema.to_dict()})
+    saved = describe(model)
+    if schema is not None:
+        _check_schema(schema, model)
+    return container.pack({"model": saved, "schema": schema and schema.to_dict()})
+
+
+def _check_schema(schema: Schema, model: Any) -> None:
+    if not isinstance(schema, Schema):
+        raise InputError(f"schema must come from load_schema; got {type(schema).__name__}.")
+    n_inputs = len(schema.inputs)
+    n_features = getattr(model, "n_features", getattr(model, "n_features_in_", n_inputs))
+    if n_features != n_inputs:
+        raise InputError(
+            f"A schema must give the model's {n_features} inputs; this one gives {n_inputs}. "
+            "Use that of the file that the model came from, or none."
+        )
 
 
 def load(path: PathLike) -> Any:
@@ -44,6 +60,8 @@ def load(path: PathLike) -> Any:
 
 def load_schema(path: PathLike) -> Schema | None:
     """Return how the model in a file reads a table, or None if it was saved without that.
+
+    Its `target` is the name of the predicted column, and `inputs` are those of the model's inputs.
 
     Parameters
     ----------

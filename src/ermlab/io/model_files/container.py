@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from ermlab.core.version import __version__
 FORMAT_VERSION = 1
 
 _TENSOR = "$tensor"
+_FLOAT = "$float"  # JSON has no NaN or infinity.
 
 
 def pack(content: dict[str, Any]) -> bytes:
@@ -33,7 +36,9 @@ def pack(content: dict[str, Any]) -> bytes:
             return {key: lift(item, f"{name}.{key}".lstrip(".")) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [lift(item, f"{name}.{i}") for i, item in enumerate(value)]
-        return value.item() if isinstance(value, np.generic) else value
+        value = value.item() if isinstance(value, np.generic) else value
+        is_special = isinstance(value, float) and not math.isfinite(value)
+        return {_FLOAT: repr(value)} if is_special else value
 
     try:
         text = json.dumps(lift(content, ""))
@@ -64,10 +69,7 @@ def unpack(path: PathLike) -> Iterator[dict[str, Any]]:
             tensors = {name: file.get_tensor(name) for name in names}
         if _checksum(metadata["content"], tensors) != metadata["sha256"]:
             raise ValueError("its checksum does not match")
-        yield json.loads(
-            metadata["content"],
-            object_hook=lambda item: tensors[item[_TENSOR]] if list(item) == [_TENSOR] else item,
-        )
+        yield json.loads(metadata["content"], object_hook=partial(_restore, tensors))
     except InputError:
         raise
     except SafetensorError as error:
@@ -76,6 +78,12 @@ def unpack(path: PathLike) -> Iterator[dict[str, Any]]:
         ) from None
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Copy or save it again.") from error
+
+
+def _restore(tensors: Mapping[str, Array], item: dict[str, Any]) -> Any:
+    if list(item) == [_TENSOR]:
+        return tensors[item[_TENSOR]]
+    return float(item[_FLOAT]) if list(item) == [_FLOAT] else item
 
 
 def _check_format(path: PathLike, metadata: Mapping[str, str]) -> None:

@@ -1,6 +1,7 @@
 """Whole estimators and networks as plain values and arrays, and back."""
 
 import math
+import os
 from dataclasses import asdict
 from typing import Any
 
@@ -37,6 +38,8 @@ def describe(model: Any, *, fitted: bool = True) -> Saved:
         return {"kind": kind, **_describe_network(model)}
     if isinstance(model, FrozenEstimator):
         return {"kind": kind, "estimator": describe(model.estimator)}
+    if isinstance(model, str | os.PathLike):
+        raise InputError(f"The model comes first, as in save(model, path); got {model!r}.")
     if _ESTIMATORS.get(kind) is not type(model):
         raise InputError(
             f"A model file holds only ermlab's estimators and networks, and no code; got {kind}. "

@@ -5,7 +5,7 @@ the table starts, and `margins` what is no data in its `blocks`; `parquet` needs
 `Table` is some rows of the grid, whose `spelling` turns cells into `numbers` and `dates`.
 """
 
-from ermlab.io.tables.files import read_table, write_column
+from ermlab.io.tables.files import read_table
 from ermlab.io.tables.table import Table
 
-__all__ = ["Table", "read_table", "write_column"]
+__all__ = ["Table", "read_table"]

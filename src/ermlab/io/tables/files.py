@@ -1,22 +1,18 @@
-"""From a path to a table, and from predictions to a file."""
+"""From a path to a table."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
-
-from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
-from ermlab.core.files import write_file
 from ermlab.io.reading import Reading
 from ermlab.io.tables.delimited import read_delimited
+from ermlab.io.tables.grid import Grid
 from ermlab.io.tables.parquet import PARQUET_SUFFIXES, read_parquet
 from ermlab.io.tables.table import Table
 from ermlab.io.tables.workbook import read_workbook
 
 _WORKBOOK_STARTS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]*$)")
 
 
 def read_table(path: Path, reading: Reading | None = None, wanted: Sequence[str] = ()) -> Table:
@@ -34,15 +30,17 @@ def read_table(path: Path, reading: Reading | None = None, wanted: Sequence[str]
     with path.open("rb") as file:
         start = file.read(5)
     if start == b"PAR1\x15" or path.suffix.lower() in PARQUET_SUFFIXES:
-        return Table.of(read_parquet(path, reading))
-    read = read_workbook if start.startswith(_WORKBOOK_STARTS) else read_delimited
-    return Table.of(read(path, reading, wanted))
+        grid = _noting(read_parquet(path, reading), "sep", "encoding", "sheet", "skip_rows")
+    elif start.startswith(_WORKBOOK_STARTS):
+        grid = _noting(read_workbook(path, reading, wanted), "sep", "encoding")
+    else:
+        grid = _noting(read_delimited(path, reading, wanted), "sheet")
+    return Table.of(grid)
 
 
-def write_column(path: Path, name: str, values: Array) -> None:
-    """Write a CSV file of one column. Text that a spreadsheet would run gets a leading '."""
-    cells = values.astype(float).tolist() if values.dtype.kind == "f" else values.tolist()
-    cells = [
-        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
-    ]
-    write_file(path, pl.DataFrame({name: cells}).write_csv().encode())
+def _noting(grid: Grid, *idle: str) -> Grid:
+    """Note the flags that this kind of file has no use for. They may be meant for a second one."""
+    source = grid.source
+    flags = [f"--{name.replace('_', '-')}" for name in idle if getattr(source.reading, name)]
+    notes = [f"{flag} has no effect on {source.path}." for flag in flags]
+    return replace(grid, source=replace(source, notes=[*source.notes, *notes]))

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ermlab.io.tables.cells import VALUE_GAPS
 from ermlab.io.tables.dates import LIKE_A_DATE, LIKE_A_TIME, parse_dates, parse_times
 from ermlab.io.tables.numbers import BEYOND_A_LIMIT, LIKE_A_NUMBER
 from ermlab.preprocessing import Kind
@@ -31,5 +32,12 @@ def kind_of(cells: pl.Series) -> Kind:
 
 
 def kind_of_labels(cells: pl.Series) -> Kind:
-    """Classes keep their spelling: they are numbers only if all are plain whole ones."""
-    return "number" if cells.str.contains(_WHOLE).all() else "text"
+    """Classes keep their spelling: they are numbers only if all are plain whole ones.
+
+    A dash or the like is a gap beside two of those. Beside one it is the other class.
+    """
+    labels = cells.drop_nulls().unique()
+    others = labels.filter(~labels.str.to_lowercase().is_in(VALUE_GAPS))
+    return (
+        "number" if (others if len(others) > 1 else labels).str.contains(_WHOLE).all() else "text"
+    )

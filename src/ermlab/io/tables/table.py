@@ -133,7 +133,7 @@ class Table:
         first, place = self.first(wrong)
         column = self.grid.columns[name]
         cell, strays = str(column[int(self.rows[first])]), column[self.rows[wrong]]
-        others = f", and {len(strays) - 1:,} more cells are no better" * (len(strays) > 1)
+        others = f", the first of {len(strays):,} such cells" * (len(strays) > 1)
         advice = "Write each in that way, without units or words."
         if are_few := 2 * strays.n_unique() <= max(len(strays), _FEW_STRAYS):
             advice = "Correct it."

@@ -108,4 +108,6 @@ class Audit:
         fields = asdict(self)
         del fields["view"], fields["files"]
         fields["training_only"] = {name: c.to_dict() for name, c in self.training_only.items()}
+        for name, check in self.networks.items():
+            fields["networks"][name]["passed"] = check.passed
         return {"schema_version": SCHEMA_VERSION, **fields}

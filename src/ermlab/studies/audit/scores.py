@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ermlab.bounds.rounding import root_up
 from ermlab.certificates import certify_predictions
 from ermlab.certificates.units import Units
 from ermlab.core.arrays import Array
@@ -78,5 +79,5 @@ def _roots(losses: dict[str, float]) -> dict[str, float]:
     """Return the square roots, with those of the two bounds rounded outward."""
     roots = {key.removesuffix("_loss"): math.sqrt(value) for key, value in losses.items()}
     roots["lower"] = math.nextafter(roots["lower"], 0)
-    roots["upper"] = math.nextafter(roots["upper"], math.inf)
+    roots["upper"] = root_up(losses["upper"])
     return roots

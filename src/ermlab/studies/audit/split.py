@@ -44,7 +44,8 @@ class Split:
 def split_rows(table: Table, test: Table | None, roles: Roles, rng: np.random.Generator) -> Split:
     """Hold out a random fifth of the rows or groups, or else the `test` table, and encode both."""
     target = Target.find(table, roles.target, roles.task)
-    if (group := roles.group and table.choose(roles.group)) == target.name:
+    group = None if roles.group is None else table.choose(roles.group)
+    if group == target.name:
         raise InputError(f"--group and --target must name different columns; got {group!r} twice.")
     train_rows, test_rows = _parts(table, test, target, rng, group)
     n_labelled = len(train_rows) + len(test_rows)

@@ -1,5 +1,7 @@
 """What an audit says of its rows: counts, assumptions and notes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ermlab.certificates.units import Units
@@ -12,7 +14,14 @@ from ermlab.studies.audit.result import DataSummary
 from ermlab.studies.audit.scores import Scorer
 from ermlab.studies.audit.split import Split
 from ermlab.studies.tabular.features import read_column
-from ermlab.studies.tabular.notes import describe_column, row_notes, training_notes, unknown_cells
+from ermlab.studies.tabular.notes import (
+    changed_percentage,
+    changed_spellings,
+    describe_column,
+    row_notes,
+    training_notes,
+    unknown_cells,
+)
 from ermlab.studies.tabular.zoo import N_JOBS
 
 
@@ -67,11 +76,15 @@ def assumptions(data: DataSummary, split: Split) -> list[str]:
     """Return what the intervals, and any training-only bounds, rest on."""
     lines = [*Units.of(split.test_groups, data.test_rows).assumptions, *_range_assumptions(data)]
     if data.ranges:
-        ranges = "; ".join(f"{name} in {list(ends)}" for name, ends in data.ranges.items())
+        known = data.ranges | ({} if data.y_range is None else {data.target: data.y_range})
+        ranges = "; ".join(f"{name} in {list(ends)}" for name, ends in known.items())
+        classes = "no class can occur that they lack, " * (data.task == "classification")
         lines.append(
-            "For the training-only bounds, the training rows are independent draws too, no class "
-            f"can occur that they lack, and these ranges were known without them: {ranges}."
+            f"For the training-only bounds, the training rows are independent draws too, {classes}"
+            f"and these ranges were known without them: {ranges}."
         )
+    if data.rows_without_target:
+        lines.append("The claims are about rows whose target is known; others may differ.")
     return lines
 
 
@@ -94,12 +107,22 @@ def table_notes(table: Table, test: Table | None, split: Split) -> list[str]:
     """Return how the tables were read, with any gaps that only held-out rows have."""
     lines = training_notes(table, split.train)
     if test is not None:
-        lines += [f"In {test.path}: {note}" for note in row_notes(test, split.train.target)]
+        lines += [f"In {test.path}: {note}" for note in _test_notes(table, test, split)]
     for column in split.train.schema.encoder.columns:
         if isinstance(column, NumberColumn) and not column.marks_gaps:
             unknown = unknown_cells(split.test, column, read_column(split.test, column))
             lines += [f"Among the held-out rows, {unknown}"] * bool(unknown)
     return lines
+
+
+def _test_notes(table: Table, test: Table, split: Split) -> Iterator[str]:
+    train = split.train
+    yield f"Read as {test.grid.description}."
+    yield from row_notes(test, train.target)
+    yield from changed_spellings(split.test, train.schema)
+    if train.task == "regression":
+        had = table.spelling.number_format(train.target.name).sign == "%"
+        yield from changed_percentage(test, test.find(train.target.name), had=had)
 
 
 def notes(data: DataSummary) -> list[str]:

@@ -86,4 +86,4 @@ def picture(good: Any, bad: Any, split: Split) -> TwinsView:
         y_label = f"probability of {y_label} = {good.classes_[-1]}"
     feature = most_telling_feature(train.X, heights)
     view = view_twins(good, bad, train.X, train.y, feature, split.X_test)
-    return replace(view, x_label=train.schema.encoder.inputs[feature], y_label=y_label)
+    return replace(view, x_label=train.schema.inputs[feature], y_label=y_label)

@@ -6,8 +6,8 @@ from ermlab.networks import to_network
 from ermlab.plotting.panels import Panel, Series
 from ermlab.studies.claims.claim import PAPER, Check, Claim, Findings
 from ermlab.studies.claims.tools import powers_of_two, twin
-from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
+from ermlab.studies.slopes import log_slope
 
 
 def _experiment(rng: np.random.Generator, quick: bool) -> Findings:

@@ -17,8 +17,8 @@ from ermlab.studies.claims.tools import (
     rate,
     twin,
 )
-from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
+from ermlab.studies.slopes import log_slope
 
 _SLACK = 0.07
 _NOISE = 0.1  # With much more, the ln n in the rate's upper bound would show as a steeper slope.

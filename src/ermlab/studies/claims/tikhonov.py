@@ -8,8 +8,8 @@ from ermlab.kernels import IvanovRegressor, TikhonovRegressor
 from ermlab.plotting.panels import Panel, Series
 from ermlab.studies.claims.claim import LECTURE, Check, Claim, Findings
 from ermlab.studies.claims.tools import averaged, distance, joined, powers_of_two
-from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
+from ermlab.studies.slopes import log_slope
 
 _PROBLEM = RegressionProblem()
 _GRID = np.linspace(-1, 1, 400)[:, None]

@@ -11,8 +11,8 @@ from ermlab.core.arrays import Floats, Ints
 from ermlab.interpolation import InflatedHistogramRegressor
 from ermlab.plotting.panels import Series
 from ermlab.studies.claims.claim import Findings
-from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
+from ermlab.studies.slopes import log_slope
 
 CUBE = -1, 1
 

@@ -11,8 +11,8 @@ from ermlab.kernels import IvanovRegressor
 from ermlab.plotting.panels import Panel, Series
 from ermlab.studies.claims.claim import LECTURE, Check, Claim, Findings
 from ermlab.studies.claims.tools import distance, powers_of_two, twin
-from ermlab.studies.curves import log_slope
 from ermlab.studies.problems import RegressionProblem
+from ermlab.studies.slopes import log_slope
 
 _DELTA = 0.05
 

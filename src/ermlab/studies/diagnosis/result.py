@@ -30,7 +30,7 @@ class Diagnosis:
         Whether the model fits 99% of noisy labels exactly. None if every input is repeated.
     evidence : polars.DataFrame
         For each size `n`: the `ratio` of the rise in held-out risk to the noise added, its standard
-        error `ratio_error`, and the held-out `risk` with no noise added.
+        error `ratio_se`, and the held-out `risk` with no noise added.
     trials : polars.DataFrame
         The same for each subset, with its noise `level` and its `noisy_risk`.
     slope, slope_interval : float, (low, high)

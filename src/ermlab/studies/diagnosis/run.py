@@ -8,9 +8,8 @@ import polars as pl
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils import _safe_indexing, indexable
 
-from ermlab.bounds.numbers import whole
 from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.checks import Seed, check_choice, draw_seed
+from ermlab.core.checks import Seed, check_choice, check_whole, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.core.predictions import as_labels, as_numbers
@@ -70,13 +69,15 @@ def diagnose(
     check_estimator(estimator)
     task, seed = _task(estimator, y, task), draw_seed(random_state)
     y = as_labels(y, "y") if task == "classification" else as_numbers(y, "y")
+    if np.shape(X)[:1] != y.shape:
+        raise InputError(f"X and y must have as many rows; got shape {np.shape(X)} and {len(y)}.")
     X = indexable(np.asarray(X) if isinstance(X, list | tuple) else X, y)[0]
     classes, strata = _strata(y, task)
     scale = 1.0 if classes is not None else _deviation(y)
 
     rng = np.random.default_rng(seed)
     held_out, pool = np.split(_stratified(strata, rng), [min(len(y) // 4, _MOST_HELD_OUT)])
-    largest = min(len(pool), whole(max_rows, "max_rows", LEAST_ROWS))
+    largest = min(len(pool), check_whole(max_rows, "max_rows", LEAST_ROWS))
     sizes = np.geomspace(max(largest / _SPAN, _LEAST_SIZE), largest, 4).round().astype(int).tolist()
     test = _safe_indexing(X, held_out), y[held_out]
     levels = _VARIANCES if classes is None else _FLIPS
@@ -111,7 +112,7 @@ def diagnose(
     if kinds := sorted({kind for trial in trials for kind in trial.warnings}):
         notes.append(f"Some fits gave a {' or '.join(kinds)}. Fit the model once to read it.")
     risks = table.group_by("n", maintain_order=True).mean()["risk"]
-    columns = {"n": sizes, "ratio": evidence.ratios, "ratio_error": evidence.errors, "risk": risks}
+    columns = {"n": sizes, "ratio": evidence.ratios, "ratio_se": evidence.errors, "risk": risks}
     return Diagnosis(
         model=type(estimator).__name__,
         task=task,

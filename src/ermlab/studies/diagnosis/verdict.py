@@ -7,7 +7,7 @@ import numpy as np
 
 from ermlab.core import text
 from ermlab.core.arrays import Floats
-from ermlab.studies.curves import log_slope
+from ermlab.studies.slopes import log_slope
 
 Regime = Literal["benign", "tempered", "catastrophic", "inconclusive"]
 

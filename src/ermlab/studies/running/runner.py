@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +13,7 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn
 from threadpoolctl import ThreadpoolController
 
+from ermlab.core.checks import check_jobs
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, check_folder, write_file
 from ermlab.core.text import printable
@@ -48,12 +48,7 @@ class Runner:
         self, function: Callable[..., Result], tasks: Sequence[Task], title: str = ""
     ) -> Iterator[Result]:
         """Yield the results in the order of the tasks."""
-        if self.n_jobs == 0:
-            raise InputError("The number of jobs must not be 0. Pass -1 for all cores.")
-        if not isinstance(self.n_jobs, Integral | None):
-            raise InputError(
-                f"n_jobs must be a whole number; got {self.n_jobs!r}. Pass -1 for all cores."
-            )
+        check_jobs(self.n_jobs)
         files: list[Path | None] = [None] * len(tasks)
         if self.cache is not None:
             check_folder(Path(self.cache))

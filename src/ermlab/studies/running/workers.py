@@ -10,7 +10,7 @@ from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-from ermlab.core.errors import InputError, MissingExtraError
+from ermlab.core.errors import InputError, missing_extra
 
 Task = tuple[Any, ...]
 Results = Generator[Any, None, None]
@@ -35,7 +35,7 @@ def on_dask(function: Callable[..., Any], tasks: Sequence[Task], scheduler: str)
     try:
         from distributed import Client, as_completed
     except ModuleNotFoundError as error:
-        raise MissingExtraError("A scheduler", "dask") from error
+        raise missing_extra("A scheduler", "dask") from error
     try:
         client = Client(scheduler, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:

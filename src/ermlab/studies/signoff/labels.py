@@ -8,6 +8,7 @@ from ermlab.core import text
 from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
 from ermlab.io.tables import Table
+from ermlab.io.tables.writing import unescaped
 
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d{0,14})(?:\.\d*)?(?:[eE][-+]?\d\d?)?")
 _FRACTION = re.compile(r"-?\d*[.,]\d+(?:e-\d+|\s?%)?|-?\de-\d+", re.IGNORECASE)
@@ -23,7 +24,7 @@ def read_labels(table: Table, name: str) -> Array:
 
 def canonical(cell: str) -> str:
     """Spell 1, 1.0, 1,0, 1e0, TRUE and True alike. Codes like 01 or 250.10 stay as they are."""
-    cell = _COMMA_ZERO.sub(r"\1", cell)
+    cell = _COMMA_ZERO.sub(r"\1", unescaped(cell))
     if _NUMBER.fullmatch(cell) and float(cell).is_integer():
         return str(int(float(cell)))
     return _TRUTH_VALUES.get(cell.lower(), cell)

@@ -11,6 +11,7 @@ from ermlab.core import text
 from ermlab.core.arrays import Ints
 from ermlab.core.checks import Seed, check_delta, check_number, draw_seed
 from ermlab.core.errors import InputError
+from ermlab.core.predictions import CLASS_NOTE
 from ermlab.core.version import __version__
 from ermlab.io.tables import Table
 from ermlab.studies.signoff.result import Entry, SignOff
@@ -45,13 +46,14 @@ def sign_off(
     if max_risk is not None:
         check_number(max_risk, "--max-risk", 0 if against is None else -np.inf)
     truth, names = table.choose(truth), table.choose_all(predictions)
-    against, by, group = (name and table.choose(name) for name in (against, by, group))
+    against, by, group = (None if x is None else table.choose(x) for x in (against, by, group))
     if truth in (*names, against) or against in names:
         raise InputError(
             "--truth, --prediction and --against must name different columns; got "
             f"{against if against in names else truth!r} twice."
         )
-    target = Target(truth, scoring.truth_kind)
+    are_classes = scoring.truth_kind == "text"
+    target = Target(truth, table.kind(truth, labels=True) if are_classes else "number")
     labelled = table.take(target.labelled_rows(table, least=1))
     groups = None if group is None else labelled.groups(group)[1]
     segments = {} if by is None else _segments(labelled, by)
@@ -74,9 +76,11 @@ def sign_off(
                 **scoring.options,
             )
             # The classes here are 0 and 1, which mean nothing to the reader.
-            kept = (line for line in certificate.assumptions if "for the classes" not in line)
+            kept = (line for line in certificate.assumptions if not line.startswith(CLASS_NOTE))
             entries.append(Entry(name, segment, replace(certificate, assumptions=tuple(kept))))
-    notes += [note for other in others for note in other[2]]
+        notes += scoring.limits_met(name, y, predicted)
+    for y, predicted, read_as in others:
+        notes += read_as + scoring.limits_met(str(against), y, predicted)
     compared = [*names, *filter(None, [against])]
     notes += spelling_notes(table, scoring.read_as_numbers(truth, compared))
 

@@ -9,7 +9,7 @@ from ermlab.core import text
 from ermlab.core.arrays import Array, Bools, Floats
 from ermlab.core.checks import check_choice, check_number
 from ermlab.core.errors import InputError
-from ermlab.core.losses import AnyLoss, Capped, Tolerance
+from ermlab.core.losses import AnyLoss, Capped, Tolerance, measure
 from ermlab.io.tables import Table
 from ermlab.preprocessing import Kind
 from ermlab.studies.signoff.labels import canonical, check_cases, is_fraction, listed, read_labels
@@ -19,7 +19,7 @@ _SYNONYMS = {"mse": "squared", "mae": "absolute", "error": "zero_one", "log_loss
 _NO_LOSSES = {
     "auc": "AUC is not supported: it is no mean of losses on rows, so these bounds do not apply. "
     "Use --loss brier, or --loss zero_one with --threshold.",
-    "rmse": "RMSE is no loss. Use --loss squared, which shows the root too; --max-risk is an MSE.",
+    "rmse": "RMSE is no loss. Use --loss squared: its bounds and --max-risk are squares of RMSEs.",
     "accuracy": "Accuracy is no loss. Use --loss zero_one for the error rate, 1 - accuracy.",
 }
 _FLAGS = {
@@ -29,6 +29,14 @@ _FLAGS = {
     "threshold": ("zero_one",),
     "positive": ("zero_one", "brier", "log", "hinge"),
 }
+
+
+def loss_name(typed: str) -> str:
+    """Return the one of `LOSSES` that --loss means."""
+    name = typed.lower().replace("-", "_")
+    if advice := _NO_LOSSES.get(name.removeprefix("roc_")):
+        raise InputError(advice)
+    return check_choice(_SYNONYMS.get(name, name), "--loss", LOSSES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +51,7 @@ class Scoring:
     positive: str | None = None
 
     def __post_init__(self) -> None:
-        name = self.name.lower().replace("-", "_")
-        if advice := _NO_LOSSES.get(name.removeprefix("roc_")):
-            raise InputError(advice)
-        object.__setattr__(self, "name", check_choice(_SYNONYMS.get(name, name), "--loss", LOSSES))
+        object.__setattr__(self, "name", loss_name(self.name))
         for flag, losses in _FLAGS.items():
             if getattr(self, flag) is not None and self.name not in losses:
                 raise InputError(
@@ -97,7 +102,10 @@ class Scoring:
         positive = self._positive(labels, truth)
         predicted: Floats | Bools = table.filled(prediction, "number")
         shown = repr(self.positive or "1")
-        if len(set(others := labels[labels != positive].tolist())) > 1:
+        others = labels[labels != positive].tolist()
+        if len(others) == len(labels):
+            shown += f", which no row has: the truths are {listed(labels)}"
+        elif len(set(others)) > 1:
             shown += f", against {listed(np.array(others))}"
         if self.threshold is not None:
             predicted = predicted >= self.threshold
@@ -122,6 +130,19 @@ class Scoring:
         else:
             note = f"{prediction!r} is the probability of the class {shown}."
         return (labels == positive).astype(int), predicted, [note]
+
+    def limits_met(self, prediction: str, y: Array, predicted: Array) -> list[str]:
+        """Return notes on the rows in which the range or the cap hides a larger loss."""
+        counts = {}
+        if self.y_range is not None:
+            n_clipped = np.count_nonzero(predicted != predicted.clip(*self.y_range))
+            counts[f"{prediction!r} is outside --y-range, and is clipped to it"] = n_clipped
+        if self.cap is not None:
+            losses = measure(y_true=y, y_pred=predicted, **self.options).values
+            counts[f"the loss of {prediction!r} reaches --cap"] = np.count_nonzero(
+                losses >= self.cap
+            )
+        return [f"In {text.count(int(n), 'row')} {what}." for what, n in counts.items() if n]
 
     def _against_labels(
         self, table: Table, labels: Array, prediction: str

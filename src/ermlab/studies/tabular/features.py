@@ -64,13 +64,14 @@ def learn_schema(table: Table, roles: Roles) -> Schema:
             columns.append(_learn(table, name, kind, values))
     left_out |= dict.fromkeys(table.grid.unnamed, "no name, like a row index")
     _check_inputs(table, target, columns, left_out)
-    numbers = [column.name for column in columns if column.kind == "number"]
+    formats = {c.name: table.spelling.number_format(c.name) for c in columns if c.kind == "number"}
     return Schema(
         target,
         Encoder(tuple(columns), left_out),
         na=tuple(table.grid.source.reading.na),
         n_positions=None if table.grid.has_header else table.grid.n_filled_columns,
-        decimal_commas=any(table.spelling.number_format(name).mark == "," for name in numbers),
+        decimal_commas=any(written.mark == "," for written in formats.values()),
+        percentages=tuple(name for name, written in formats.items() if written.sign == "%"),
     )
 
 

@@ -9,7 +9,7 @@ from ermlab.core import text
 from ermlab.core.arrays import Array
 from ermlab.io.reading import DATE_ORDERS
 from ermlab.io.tables import Table
-from ermlab.preprocessing import Column, DateColumn, NumberColumn, TextColumn, screening
+from ermlab.preprocessing import Column, DateColumn, NumberColumn, Schema, TextColumn, screening
 from ermlab.studies.tabular.target import Target
 from ermlab.studies.tabular.training import Training
 
@@ -45,6 +45,29 @@ def row_notes(table: Table, target: Target) -> list[str]:
             f"or the like ({table.places(gaps)})."
         )
     return notes
+
+
+def changed_spellings(table: Table, schema: Schema) -> Iterator[str]:
+    """Yield where new rows write a column in another way than the training table did."""
+    for column in schema.encoder.columns:
+        name = table.find(column.name)
+        if isinstance(column, DateColumn) and column.order not in (None, "ymd"):
+            if (order := table.spelling.date_order(name, column.order)) != column.order:
+                yield (
+                    f"{name!r} is read {DATE_ORDERS[order]}; the training table had it "
+                    f"{DATE_ORDERS[str(column.order)]}."
+                )
+        elif column.kind == "number":
+            yield from changed_percentage(table, name, had=column.name in schema.percentages)
+
+
+def changed_percentage(table: Table, name: str, *, had: bool) -> Iterator[str]:
+    """Yield a warning if just one of two tables writes a column with %."""
+    if had != (table.spelling.number_format(name).sign == "%"):
+        yield (
+            f"{name!r} has % signs only in {'the training' if had else 'this'} table. Check that "
+            "the scales agree: 5% is read as 0.05, and 5 as 5."
+        )
 
 
 def unknown_cells(table: Table, column: Column, values: Array) -> str:

@@ -16,7 +16,7 @@ from ermlab.io.tables import Table, read_table
 from ermlab.networks import ReluNetwork
 from ermlab.preprocessing import Encoder, NumberColumn, Schema
 from ermlab.studies.tabular.features import as_in_training, read_columns
-from ermlab.studies.tabular.notes import spelling_notes, unknown_cells
+from ermlab.studies.tabular.notes import changed_spellings, spelling_notes, unknown_cells
 
 _VALUES_AT_A_TIME = 2**24
 
@@ -39,6 +39,8 @@ def predict_table(file: Path, path: Path, reading: Reading) -> tuple[Array, list
     columns = read_columns(table, encoder)
     numbers = [table.find(column.name) for column in encoder.columns if column.kind == "number"]
     notes = table.grid.notes + spelling_notes(table, numbers)
+    if schema is not None:
+        notes += changed_spellings(table, schema)
     for column in encoder.columns:
         if schema is None:
             table.filled(table.find(column.name), "number", f"{file} holds no rule for gaps")
@@ -63,7 +65,7 @@ def _predict(model: Any, X: Floats) -> Array:
 def input_names(model: Any, schema: Schema | None) -> list[str] | None:
     """Return what each input of a saved model is, if the file says."""
     if schema is not None:
-        return schema.encoder.inputs
+        return schema.inputs
     names = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
     return None if names is None else list(names)
 

@@ -76,7 +76,7 @@ def prepare(table: Table, target: Target, roles: Roles, most_values: int | None 
     target.check(y, task)
 
     schema = learn_schema(table, roles)
-    width = len(schema.encoder.inputs)
+    width = len(schema.inputs)
     if task == "classification":
         width += _VALUES_PER_CLASS * len(set(y.tolist()))
     if most_values is not None and len(y) * width > most_values:
