@@ -24,8 +24,10 @@ class Expansion:
     def __call__(self, X: Floats) -> Floats:
         """Return one column for each output, in bounded memory."""
         scores = np.empty((len(X), len(self.intercept)))
+        # The layout decides the order of summation, and a loaded model has this one.
+        coefficients = np.ascontiguousarray(self.coefficients)
         for part in row_blocks(len(X), max(len(self.centres), X.shape[1])):
-            scores[part] = times(self.kernel.matrix(X, part, self.centres), self.coefficients)
+            scores[part] = times(self.kernel.matrix(X, part, self.centres), coefficients)
         with np.errstate(over="ignore"):
             scores += self.intercept
         if not np.isfinite(scores).all():
@@ -54,7 +56,8 @@ class ClippedExpansion(Expansion):
     def standardized(self, X: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the deviation before clipping, with `y_range` mapped to [−1, 1]."""
         low, high = self.y_range
-        weights = np.hstack([self.coefficients, self.spread]) / ((high - low) / 2)
+        weights = np.ascontiguousarray(np.hstack([self.coefficients, self.spread]))
+        weights /= (high - low) / 2
         mean, std = np.empty((2, len(X)))
         for part in row_blocks(len(X), max(len(self.centres), X.shape[1])):
             values = times(self.kernel.matrix(X, part, self.centres), weights)

@@ -78,7 +78,7 @@ def test_a_stray_cell_does_not_turn_numbers_into_categories(column, cell):
 
 
 def test_nor_does_an_unknown_word_for_a_gap_in_most_cells(column):
-    with pytest.raises(InputError, match="line 14 has 'refused', and 29 more"):
+    with pytest.raises(InputError, match="line 14 has 'refused', the first of 30"):
         column([*range(12), *["refused"] * 30])
 
 

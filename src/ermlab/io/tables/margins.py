@@ -37,10 +37,7 @@ class Margins:
         first, is_empty = self._used[0], (self._n_filled == 0) & ~self.is_blank
         if self._width == 1 and not is_empty.all():  # There an empty cell is a gap, but at the end.
             is_empty &= np.arange(len(is_empty)) > np.flatnonzero(~is_empty)[-1]
-        is_rule = _holds(first.str.contains(_RULE))
-        is_rule &= self._width > 1  # In one column, a dash is a gap.
-        for cells in self._used[1:] * bool(is_rule.any()):
-            is_rule &= _holds(cells.str.contains(f"{_RULE}|^$"))
+        is_rule = self._ruled_lines()
         summaries, remarks = self._below_the_table()
         remarks |= self._is_short & _holds(first.str.starts_with("#"))
         return {
@@ -50,6 +47,15 @@ class Margins:
             "totals or the like": summaries,
             "a remark": remarks & ~is_rule,
         }
+
+    def _ruled_lines(self) -> Bools:
+        first, *others = self._used
+        found = _holds(first.str.contains(_RULE)) & (self._width > 1)  # Alone, a dash is a gap.
+        for cells in others * bool(found.any()):
+            found &= _holds(cells.str.contains(f"{_RULE}|^$"))
+        # Single dashes are classes or gaps, unless they come once, right below the names.
+        is_dash = _holds(first.str.strip_chars() == "-")
+        return found & ~is_dash if is_dash[1:].any() else found
 
     def like_summaries(self) -> Bools:
         """Return the few rows that are labelled Total, Mean or the like, wherever they are."""

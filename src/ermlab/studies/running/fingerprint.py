@@ -5,6 +5,7 @@ import io
 import pickle
 import sys
 import sysconfig
+from importlib import import_module
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -26,6 +27,8 @@ class Fingerprints:
     def __init__(self) -> None:
         self._packages: dict[str, tuple[str, bool]] = {}
         self._open: set[int] = set()
+        for name in _ALWAYS:  # A package that is not yet loaded would count without its version.
+            import_module(name)
 
     def __call__(self, value: Any) -> str:
         sink = io.BytesIO()
