@@ -150,3 +150,7 @@ def test_an_open_order_of_day_and_month_is_asked_about(column):
 def test_a_stray_cell_among_dates(column, cell):
     with pytest.raises(InputError, match=f"must hold dates.* line 3 has '{cell}'"):
         column(["2024-01-31", cell, "2024-02-01"])
+
+
+def test_a_no_break_space_makes_no_new_category(column):
+    assert column(["New York", "New\u00a0York", "New\u202fYork"]) == ["New York"] * 3

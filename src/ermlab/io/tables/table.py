@@ -156,7 +156,7 @@ class Table:
 
 
 def _objects(cells: pl.Series) -> Array:
-    """Return text with one form of each accent, and one Python string for each distinct cell."""
-    distinct = cells.drop_nulls().unique().sort()
+    """Return text with one form of each accent and blank, and one string for each distinct cell."""
+    distinct = cells.drop_nulls().unique().sort().str.replace_all(r"\p{Zs}", " ")
     codes = cells.rank("dense").fill_null(0).to_numpy()
     return np.array([None, *distinct.str.normalize("NFC")], object)[codes]
