@@ -120,7 +120,7 @@ def test_hinge_loss_is_the_support_vector_machine(draw):
 def test_a_linear_kernel_with_logistic_loss_is_logistic_regression(draw):
     X, y, _ = labelled(draw, "logistic", 200)
     ours = TikhonovClassifier(regularization=1 / 400, kernel="linear", loss="logistic").fit(X, y)
-    theirs = LogisticRegression(C=1, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    theirs = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
 
 

@@ -12,7 +12,9 @@ from sklearn.preprocessing import StandardScaler
 from ermlab import InputError, InterpolatingClassifier, InterpolatingRegressor, to_network
 from ermlab.networks.trees import hist_boosting
 
-pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:X does not have valid feature names", "ignore:.*`booster=(dart|gblinear)` is deprecated"
+)
 
 FEW = {"n_estimators": 8, "random_state": 0}
 MODELS = {
