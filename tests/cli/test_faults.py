@@ -126,6 +126,25 @@ ermlab.studies.plan.make_plan = lambda *_, **__: ctypes.CFUNCTYPE(None)(interrup
     assert result.stderr == "Interrupted. No output is left half written.\n"
 
 
+def test_what_ctrl_c_leaves_half_built_ends_quietly():
+    program = """
+import os, sys, ermlab.studies.plan
+class HalfBuilt:
+    def __del__(self):
+        self.missing
+class HalfLoaded:
+    def __del__(self, abort=os.abort):
+        abort()
+def interrupted(*_, **__):
+    sys.half_loaded, half_built = HalfLoaded(), HalfBuilt()
+    raise KeyboardInterrupt
+ermlab.studies.plan.make_plan = interrupted
+"""
+    result = run_python(program + PLAN)
+    assert result.returncode == 130
+    assert result.stderr == "Interrupted. No output is left half written.\n"
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_standard_output_on_a_full_disk():
     with Path("/dev/full").open("w") as full:

@@ -1,11 +1,13 @@
 """What all commands share: progress on a terminal, and errors without a traceback."""
 
+import atexit
 import io
 import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from threading import Event
 from typing import NoReturn
 
 import typer
@@ -18,6 +20,7 @@ BAD_INPUT = 2
 NOT_MET = 3
 INTERRUPTED = 130
 _INTERRUPTION = "Interrupted. No output is left half written."
+_interrupted = Event()
 
 
 def say(*lines: str) -> None:
@@ -51,18 +54,28 @@ def clear_errors() -> Iterator[None]:
     except MemoryError:
         _stop("Error: the memory ran out. Use fewer rows or columns, or more memory.", BAD_INPUT)
     except KeyboardInterrupt:
+        _interrupted.set()
         _stop(_INTERRUPTION, INTERRUPTED)
 
 
 def own_process() -> None:
     """Make the settings that concern a whole process, and so are not a library's to make."""
     sys.unraisablehook = _heed_lost_interrupt
+    atexit.register(_skip_teardown)  # The first to be registered runs last.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def _skip_teardown() -> None:
+    """After Ctrl-C, end before Python takes modules apart. A half-loaded one may crash there."""
+    if _interrupted.is_set():
+        os._exit(INTERRUPTED)
+
+
 def _heed_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """End on a Ctrl-C that Python cannot raise, as in the callbacks of Numba's compiler."""
+    if _interrupted.is_set():
+        return  # A half-built object fails to clean up.
     if not isinstance(lost.exc_value, KeyboardInterrupt):
         sys.__unraisablehook__(lost)
         return
