@@ -5,6 +5,7 @@ import io
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from threading import Event
@@ -62,6 +63,8 @@ def own_process() -> None:
     """Make the settings that concern a whole process, and so are not a library's to make."""
     sys.unraisablehook = _heed_lost_interrupt
     atexit.register(_skip_teardown)  # The first to be registered runs last.
+    # joblib replaces a worker whose memory has grown, and no task is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
