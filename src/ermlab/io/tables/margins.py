@@ -54,7 +54,7 @@ class Margins:
         for cells in others * bool(found.any()):
             found &= _holds(cells.str.contains(f"{_RULE}|^$"))
         # Single dashes are classes or gaps, unless they come once, right below the names.
-        is_dash = _holds(first.str.strip_chars() == "-")
+        is_dash = _holds(first == "-")
         return found & ~is_dash if is_dash[1:].any() else found
 
     def like_summaries(self) -> Bools:

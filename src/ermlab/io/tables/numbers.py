@@ -62,13 +62,17 @@ class NumberFormat:
         return cls(mark, sign, bool(known.str.contains(grouping).any()))
 
     @property
+    def is_percentage(self) -> bool:
+        return self.sign == "%"
+
+    @property
     def example(self) -> str:
-        return "12%" if self.sign == "%" else f"1234{self.mark}5"
+        return "12%" if self.is_percentage else f"1234{self.mark}5"
 
     @property
     def remarks(self) -> list[str]:
         """What is not plain about it."""
-        sign = "percentages, so 5% is 0.05" if self.sign == "%" else f"the sign {self.sign}"
+        sign = "percentages, so 5% is 0.05" if self.is_percentage else f"the sign {self.sign}"
         return [
             *["decimal commas"] * (self.mark == ","),
             *["thousands separators"] * self.is_grouped,
@@ -77,7 +81,7 @@ class NumberFormat:
 
     def parse(self, cells: pl.Series) -> pl.Series:
         """Return floats, and null where a cell is not written this way."""
-        end = r"\s?%" if self.sign == "%" else _EXPONENT
+        end = r"\s?%" if self.is_percentage else _EXPONENT
         currency = re.escape(self.sign.strip("%"))
         if currency:  # An accountant's zero is a dash.
             cells = cells.str.replace(rf"^(?:{currency}\s*-|-\s*{currency})$", "0")

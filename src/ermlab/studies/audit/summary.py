@@ -121,7 +121,7 @@ def _test_notes(table: Table, test: Table, split: Split) -> Iterator[str]:
     yield from row_notes(test, train.target)
     yield from changed_spellings(split.test, train.schema)
     if train.task == "regression":
-        had = table.spelling.number_format(train.target.name).sign == "%"
+        had = table.spelling.number_format(train.target.name).is_percentage
         yield from changed_percentage(test, test.find(train.target.name), had=had)
 
 

@@ -71,7 +71,7 @@ def learn_schema(table: Table, roles: Roles) -> Schema:
         na=tuple(table.grid.source.reading.na),
         n_positions=None if table.grid.has_header else table.grid.n_filled_columns,
         decimal_commas=any(written.mark == "," for written in formats.values()),
-        percentages=tuple(name for name, written in formats.items() if written.sign == "%"),
+        percentages=tuple(name for name, written in formats.items() if written.is_percentage),
     )
 
 

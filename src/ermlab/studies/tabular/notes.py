@@ -63,7 +63,7 @@ def changed_spellings(table: Table, schema: Schema) -> Iterator[str]:
 
 def changed_percentage(table: Table, name: str, *, had: bool) -> Iterator[str]:
     """Yield a warning if just one of two tables writes a column with %."""
-    if had != (table.spelling.number_format(name).sign == "%"):
+    if had != table.spelling.number_format(name).is_percentage:
         yield (
             f"{name!r} has % signs only in {'the training' if had else 'this'} table. Check that "
             "the scales agree: 5% is read as 0.05, and 5 as 5."
