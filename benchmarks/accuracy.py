@@ -16,7 +16,7 @@ from sklearn.preprocessing import scale
 from splits import audit_split
 
 import ermlab
-from ermlab.auditing.split import Split
+from ermlab.workflows.auditing.split import Split
 
 TABLES = ["power_plant", "kin8nm", "california_housing", "concrete"]
 SEEDS = range(5)

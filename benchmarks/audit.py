@@ -24,7 +24,7 @@ NOISE = 0.3
 TIMED = """
 import pathlib, time
 from ermlab.__main__ import main
-from ermlab.auditing import workflow
+from ermlab.workflows.auditing import workflow
 
 def timed(trial, check=workflow.check_trial):
     start = time.perf_counter()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ermlab.auditing.split import Split, split_at_random
 from ermlab.tables.dataset import Roles, read_dataset
 from ermlab.tables.readers import read_table
+from ermlab.workflows.auditing.split import Split, split_at_random
 
 
 def audit_split(path: Path, seed: int, task: str | None = None) -> Split:

@@ -10,7 +10,7 @@ redirect_old_modules()
 
 # Names are imported on first use, so that the command line starts without the heavy libraries.
 _HOMES = {
-    "Audit": "auditing",
+    "Audit": "workflows.auditing",
     "Capped": "metrics.registry",
     "Certificate": "certificates",
     "ClassificationProblem": "lab.problems",
@@ -32,32 +32,32 @@ _HOMES = {
     "Problem": "lab.protocol",
     "RegressionProblem": "lab.problems",
     "ReluNetwork": "networks",
-    "SignOff": "signoff",
+    "SignOff": "workflows.signoff",
     "TableProblem": "lab.table_problem",
     "TikhonovClassifier": "kernels",
     "TikhonovRegressor": "kernels",
     "Tolerance": "metrics.registry",
     "add_spikes": "networks",
-    "audit": "auditing",
+    "audit": "workflows.auditing",
     "box_network": "networks",
-    "certify": "certificates",
-    "certify_predictions": "certificates",
-    "certify_scores": "certificates",
+    "certify": "workflows.arrays",
+    "certify_predictions": "workflows.arrays",
+    "certify_scores": "workflows.arrays",
     "certify_training": "certificates.training",
-    "choose_threshold": "certificates",
+    "choose_threshold": "evaluation.thresholds",
     "compare_bounds": "lab.bound_comparison",
-    "compare_predictions": "certificates",
+    "compare_predictions": "workflows.arrays",
     "diagnose": "lab.diagnosis",
     "evaluate_measure": "lab.measure_ranking",
     "explore": "lab.explorer",
-    "fit_parquet": "tabular.out_of_core",
+    "fit_parquet": "table_models.out_of_core",
     "learning_curve": "lab.curves",
     "load": "model_files",
     "load_schema": "model_files",
     "plot_twins": "plotting",
     "reproduce": "lab.claims",
     "save": "model_files",
-    "sign_off": "signoff",
+    "sign_off": "workflows.signoff",
     "sweep": "lab.sweeps",
     "to_network": "networks",
 }
@@ -65,17 +65,11 @@ _MODULES = {"bounds": "bounds", "measures": "networks.measures"}
 
 if TYPE_CHECKING:
     from ermlab import bounds as bounds
-    from ermlab.auditing import Audit as Audit
-    from ermlab.auditing import audit as audit
     from ermlab.certificates import Certificate as Certificate
-    from ermlab.certificates import certify as certify
-    from ermlab.certificates import certify_predictions as certify_predictions
-    from ermlab.certificates import certify_scores as certify_scores
-    from ermlab.certificates import choose_threshold as choose_threshold
-    from ermlab.certificates import compare_predictions as compare_predictions
     from ermlab.certificates.training import certify_training as certify_training
     from ermlab.core.errors import InputError as InputError
     from ermlab.core.findings import Finding as Finding
+    from ermlab.evaluation.thresholds import choose_threshold as choose_threshold
     from ermlab.histograms import HistogramClassifier as HistogramClassifier
     from ermlab.histograms import HistogramEnsembleRegressor as HistogramEnsembleRegressor
     from ermlab.histograms import HistogramRegressor as HistogramRegressor
@@ -113,9 +107,15 @@ if TYPE_CHECKING:
     from ermlab.networks import measures as measures
     from ermlab.networks import to_network as to_network
     from ermlab.plotting import plot_twins as plot_twins
-    from ermlab.signoff import SignOff as SignOff
-    from ermlab.signoff import sign_off as sign_off
-    from ermlab.tabular.out_of_core import fit_parquet as fit_parquet
+    from ermlab.table_models.out_of_core import fit_parquet as fit_parquet
+    from ermlab.workflows.arrays import certify as certify
+    from ermlab.workflows.arrays import certify_predictions as certify_predictions
+    from ermlab.workflows.arrays import certify_scores as certify_scores
+    from ermlab.workflows.arrays import compare_predictions as compare_predictions
+    from ermlab.workflows.auditing import Audit as Audit
+    from ermlab.workflows.auditing import audit as audit
+    from ermlab.workflows.signoff import SignOff as SignOff
+    from ermlab.workflows.signoff import sign_off as sign_off
 else:
     __all__ = [*_MODULES, *_HOMES]
 

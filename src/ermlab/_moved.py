@@ -20,7 +20,7 @@ _MOVED = {
     "ermlab.studies.diagnosis": "ermlab.lab.diagnosis",
     "ermlab.studies.diagnosis.result": "ermlab.lab.diagnosis.result",
     "ermlab.studies.measure_ranking": "ermlab.lab.measure_ranking",
-    "ermlab.studies.out_of_core": "ermlab.tabular.out_of_core",
+    "ermlab.studies.out_of_core": "ermlab.table_models.out_of_core",
     "ermlab.studies.problems": "ermlab.lab.problems",
 }
 _RENAMED = {f"{kind}Encoder": f"{kind}Column" for kind in ("Number", "Date", "Time", "Text")}

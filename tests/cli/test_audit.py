@@ -13,8 +13,8 @@ import pytest
 from scipy.stats import beta
 from typer.testing import CliRunner
 
-from ermlab.auditing import twins
 from ermlab.cli import app
+from ermlab.workflows.auditing import twins
 
 MODELS = """
 from sklearn.frozen import FrozenEstimator

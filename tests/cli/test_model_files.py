@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import ermlab
 from ermlab.cli import app
-from ermlab.tabular import exporting
+from ermlab.table_models import exporting
 
 
 @pytest.fixture(autouse=True)

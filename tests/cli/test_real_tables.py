@@ -11,10 +11,10 @@ import pytest
 from typer.testing import CliRunner
 
 import ermlab
-from ermlab.auditing import split, twins
 from ermlab.cli import app
+from ermlab.table_models import predicting, training
 from ermlab.tables import schema
-from ermlab.tabular import predicting, training
+from ermlab.workflows.auditing import split, twins
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits
 
 import ermlab
 from ermlab.core.task import Task
-from ermlab.tabular.reference_models import ReferenceModels
+from ermlab.table_models.reference_models import ReferenceModels
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from ermlab import InputError, KernelEnsembleClassifier, KernelEnsembleRegressor
 from ermlab.core.task import Task, TaskKind
 from ermlab.kernels.copies import without_copies
 from ermlab.kernels.ensemble import blend, members, models
-from ermlab.tabular.reference_models import ReferenceModels
+from ermlab.table_models.reference_models import ReferenceModels
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from sklearn.tree import DecisionTreeRegressor
 import ermlab
 from ermlab import InputError, load, load_schema, save, to_network
 from ermlab.model_files import container
+from ermlab.table_models.predicting import predict_table
 from ermlab.tables.options import ReadOptions
-from ermlab.tabular.predicting import predict_table
 
 VERSION_1 = Path(__file__).parent / "version_1"
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import ermlab
 from ermlab import HistogramClassifier, HistogramRegressor, InputError, RegressionProblem
-from ermlab.tabular import out_of_core
+from ermlab.table_models import out_of_core
 
 PROBLEM = RegressionProblem(n_features=2)
 MODULE = """

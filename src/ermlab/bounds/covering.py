@@ -18,8 +18,8 @@ from scipy.special import betaln, gammainc
 from ermlab.bounds.numbers import LogCovering, count, metric_entropy, positive
 from ermlab.bounds.rounding import ROUND_UP, exp, round_down
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_choice, check_whole, per_feature
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_choice, check_whole, per_feature
 
 _SIZES: Floats = np.unique(
     np.concatenate([np.arange(1, 400), np.geomspace(400, 1e18, 1500).round()])

@@ -12,8 +12,8 @@ from scipy.special import betaln
 from ermlab.bounds.inversion import kl_upper
 from ermlab.bounds.numbers import count, log_inverse_delta, nats, positive
 from ermlab.bounds.rounding import DUST, ROUND_UP, product, tail
-from ermlab.core.checks import check_number, check_whole
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_number, check_whole
 
 
 def hoeffding_radius(

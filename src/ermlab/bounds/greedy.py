@@ -5,8 +5,8 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Floats, Ints
-from ermlab.core.checks import as_floats, check_number
 from ermlab.core.errors import InputError
+from ermlab.core.validation import as_floats, check_number
 
 MAX_FUNCTIONS = 20_000  # A cover holds one byte for each pair.
 _BLOCK = 256

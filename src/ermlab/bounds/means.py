@@ -10,8 +10,8 @@ from ermlab.bounds.gaffke import gaffke_upper
 from ermlab.bounds.inversion import kl_upper, rate_upper
 from ermlab.bounds.rounding import ROUND_UP
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import Seed, as_floats, check_choice, check_delta, draw_seed
 from ermlab.core.errors import InputError
+from ermlab.core.validation import Seed, as_floats, check_choice, check_delta, draw_seed
 
 _MIRROR_ERROR = 2.0**-50  # More than two subtractions from 1 and two scalings can add.
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
-from ermlab.core.checks import check_delta, check_number, check_whole
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_delta, check_number, check_whole
 
 LogCovering = Callable[[float], float]
 

@@ -12,7 +12,7 @@ import numpy as np
 from ermlab.bounds.numbers import LogCovering, count, log_inverse_delta, metric_entropy, positive
 from ermlab.bounds.rounding import DUST, exp, product
 from ermlab.bounds.uniform import minimize_over_radius
-from ermlab.core.checks import check_number
+from ermlab.core.validation import check_number
 
 _SAFE = 1 + 1e-11  # Covers the rounding error of exponentiating a sum of large logarithms.
 

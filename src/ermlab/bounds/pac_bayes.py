@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from ermlab.bounds.finite import occam_upper
 from ermlab.bounds.numbers import count, log_inverse_delta, nats, positive
 from ermlab.bounds.rounding import product
-from ermlab.core.checks import as_floats
 from ermlab.core.errors import InputError
+from ermlab.core.validation import as_floats
 
 _STAKES = np.array([0.03, 0.1, 0.25, 0.5, 0.7, 0.85, 0.95, 0.99])
 _SAFE = 1 + 1e-10

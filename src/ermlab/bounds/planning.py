@@ -8,8 +8,8 @@ from scipy.special import betaincc, ndtri
 
 from ermlab.bounds.inversion import rejects_rate
 from ermlab.bounds.numbers import log_inverse_delta, positive
-from ermlab.core.checks import check_choice, check_delta, check_number
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_choice, check_delta, check_number
 
 MAX_ROWS = 10**12
 

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from ermlab.bounds.numbers import log_inverse_delta
 from ermlab.bounds.rounding import ROUND_UP
 from ermlab.core.arrays import Floats, Ints
-from ermlab.core.checks import as_floats, check_number
 from ermlab.core.errors import InputError
+from ermlab.core.validation import as_floats, check_number
 
 # Small odds suit long series, and large ones small losses. None of this depends on the rows, or on
 # their number, so a series can be checked again whenever it has grown.

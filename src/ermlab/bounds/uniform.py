@@ -24,7 +24,7 @@ from ermlab.bounds.numbers import (
     positive,
 )
 from ermlab.bounds.rounding import product, round_down, tail
-from ermlab.core.checks import check_number
+from ermlab.core.validation import check_number
 
 _LOG_ENDS = -708.0, 709.0  # The logarithms of the smallest and largest normal floats.
 

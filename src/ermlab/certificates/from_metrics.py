@@ -4,8 +4,8 @@ import math
 
 from ermlab.certificates import over_time
 from ermlab.certificates.certificate import Certificate
-from ermlab.core.checks import check_delta
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_delta
 from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
 
 _FAIR_SEED = (

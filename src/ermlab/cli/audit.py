@@ -14,7 +14,7 @@ from ermlab.cli.models import names_model, open_model
 from ermlab.cli.reading import reads_tables
 from ermlab.core.errors import InputError
 from ermlab.core.options import command_line
-from ermlab.rendering.terminal import spinner
+from ermlab.reports.terminal import spinner
 
 
 @reads_tables
@@ -97,7 +97,7 @@ def audit(
 
     Example: ermlab audit houses.csv --target price --model sklearn.linear_model:Ridge --out report
     """
-    from ermlab import auditing
+    from ermlab.workflows import auditing
 
     shared: dict[str, Any] = {"target": target, "test": test, "task": task and task.value}
     shared |= {"metrics": metric, "require": require or [], "accept": accept or []}

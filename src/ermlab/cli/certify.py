@@ -11,7 +11,7 @@ from ermlab.cli.console import NOT_MET, say
 from ermlab.cli.reading import reads_tables
 from ermlab.core.errors import InputError
 from ermlab.core.options import command_line
-from ermlab.rendering.terminal import spinner
+from ermlab.reports.terminal import spinner
 
 
 @reads_tables
@@ -107,8 +107,8 @@ def certify(
     shared |= {"against": against, "by": by, "group": group, "max_risk": max_risk, **reading}
     shared |= {"time": time, "delta": delta, "title": title, "author": author}
     with spinner("Certifying"):
-        from ermlab.rendering.pages import as_json
-        from ermlab.signoff.certifying import method_used, sign_off
+        from ermlab.reports.pages import as_json
+        from ermlab.workflows.signoff.certifying import method_used, sign_off
 
         result = sign_off(
             table, threshold=_thresholds(threshold), method=method, random_state=seed, **shared

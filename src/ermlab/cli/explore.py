@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ermlab.cli.console import say
-from ermlab.rendering.terminal import spinner
+from ermlab.reports.terminal import spinner
 
 
 def explore(

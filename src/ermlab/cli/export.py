@@ -9,7 +9,7 @@ from typer import Option
 from ermlab.cli import options
 from ermlab.cli.console import say
 from ermlab.core.files import check_output
-from ermlab.rendering.terminal import spinner
+from ermlab.reports.terminal import spinner
 
 
 class Dtype(StrEnum):
@@ -33,7 +33,7 @@ def export(
     Example: ermlab export price.safetensors --out price.onnx
     """
     with spinner("Exporting"):
-        from ermlab.tabular.exporting import export_model
+        from ermlab.table_models.exporting import export_model
 
         check_output(out, file)
         lines = export_model(file, out, None if dtype is None else dtype.value, dense=dense)

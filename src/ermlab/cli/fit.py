@@ -10,7 +10,7 @@ from ermlab.cli import options
 from ermlab.cli.console import say
 from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_output
-from ermlab.rendering.terminal import spinner
+from ermlab.reports.terminal import spinner
 
 
 class Kind(StrEnum):
@@ -46,10 +46,10 @@ def fit(
     """
     with spinner("Fitting"):
         from ermlab.model_files import save
+        from ermlab.table_models.fitting import fit_table
         from ermlab.tables.dataset import Roles
         from ermlab.tables.options import ReadOptions
         from ermlab.tables.readers import read_table
-        from ermlab.tabular.fitting import fit_table
 
         check_output(out, table)
         roles = Roles(target, None if task is None else task.value, features or (), drop or ())

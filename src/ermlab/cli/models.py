@@ -16,14 +16,14 @@ _IMPORTED = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
 def names_model(name: str) -> bool:
     """Return whether text names something to import or a model's file, and so no column."""
-    from ermlab.auditing.models import is_model_file
+    from ermlab.workflows.auditing.models import is_model_file
 
     return is_model_file(name) or bool(_IMPORTED.fullmatch(name))
 
 
 def open_model(name: str, flag: str) -> Any:
     """Return a saved model's path, with a warning if loading it runs code; or else import one."""
-    from ermlab.auditing.models import is_model_file, is_pickle
+    from ermlab.workflows.auditing.models import is_model_file, is_pickle
 
     if not is_model_file(name) and not Path(name).is_file():
         return load_model(name, flag)

@@ -43,7 +43,7 @@ def plan(
 
     Example: ermlab plan --expected 0.05 --max-risk 0.08
     """
-    from ermlab.signoff.plan import describe_plan, make_plan
+    from ermlab.workflows.signoff.plan import describe_plan, make_plan
 
     result = make_plan(
         expected,

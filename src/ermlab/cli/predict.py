@@ -13,7 +13,7 @@ from ermlab.cli.console import say
 from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_output, write_file
 from ermlab.core.text import count, printable
-from ermlab.rendering.terminal import spinner
+from ermlab.reports.terminal import spinner
 
 
 @reads_tables
@@ -38,8 +38,8 @@ def predict(
     Example: ermlab predict price.safetensors new_houses.csv --out prices.csv
     """
     with spinner("Predicting"):
+        from ermlab.table_models.predicting import as_bytes, check_format, predict_table
         from ermlab.tables.options import ReadOptions
-        from ermlab.tabular.predicting import as_bytes, check_format, predict_table
 
         check_format(out)
         is_piped = _is_standard_output(out)

@@ -29,10 +29,10 @@ def threshold(
 
     Example: ermlab threshold test.csv --truth y --prediction score --recall 0.9
     """
-    from ermlab.rendering.pages import as_json
-    from ermlab.signoff.thresholds import threshold_from_table
+    from ermlab.reports.pages import as_json
     from ermlab.tables.options import ReadOptions
     from ermlab.tables.readers import read_table
+    from ermlab.workflows.signoff.thresholds import threshold_from_table
 
     rows = read_table(table, ReadOptions(**reading), [truth, prediction])
     levels = {"recall": recall, "specificity": specificity, "precision": precision}

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from joblib import cpu_count, effective_n_jobs
 
-from ermlab.core.checks import check_jobs
+from ermlab.core.validation import check_jobs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -7,10 +7,10 @@ import numpy as np
 
 from ermlab.core.arrays import Floats
 from ermlab.core.blocks import map_blocks
-from ermlab.core.checks import per_feature, require_finite
 from ermlab.core.errors import InputError
 from ermlab.core.jit import jit
 from ermlab.core.sample import Sample
+from ermlab.core.validation import per_feature, require_finite
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,17 +12,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import (
+from ermlab.core.columns import require_distinct_as_floats, require_number_columns
+from ermlab.core.errors import InputError
+from ermlab.core.labels import as_labels
+from ermlab.core.sample import Sample
+from ermlab.core.validation import (
     as_floats,
     check_number,
     check_weights,
     refusing_overflow,
     require_finite,
 )
-from ermlab.core.columns import require_distinct_as_floats, require_number_columns
-from ermlab.core.errors import InputError
-from ermlab.core.labels import as_labels
-from ermlab.core.sample import Sample
 
 # The compiled loops notice NaN and infinity in X and y themselves, which saves a pass.
 _X_RULES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}

@@ -13,9 +13,9 @@ import numpy as np
 
 from ermlab.core import text
 from ermlab.core.arrays import Array, Bools, Ints, as_array, as_decimals
-from ermlab.core.checks import as_column, require_finite
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
+from ermlab.core.validation import as_column, require_finite
 
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d{0,39})(?:\.\d*)?(?:[eE][-+]?\d\d?)?", re.ASCII)
 _PADDED_NUMBER = re.compile(r"[-+]?\d{1,40}(?:\.\d{0,40})?", re.ASCII)

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from ermlab.core.arrays import Array
-from ermlab.core.checks import check_choice
 from ermlab.core.labels import Classes
 from ermlab.core.options import argument, option
+from ermlab.core.validation import check_choice
 
 _MAX_CLASS_CODES = 20
 

@@ -11,11 +11,11 @@ import numpy as np
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.blocks import map_blocks
 from ermlab.core.boxes import Boxes
-from ermlab.core.checks import require_finite
 from ermlab.core.errors import InputError
 from ermlab.core.jit import LOOK_AHEAD, add_pair, jit, prefetch
 from ermlab.core.row_index import RowIndex
 from ermlab.core.sample import Sample
+from ermlab.core.validation import require_finite
 from ermlab.histograms.partition import Partition
 
 # A dense table takes 4 bytes for every cell, so it is used only if there are few cells per row.

@@ -6,10 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import Seed, check_whole, draw_seed, is_auto, per_feature, require_finite
 from ermlab.core.domain import Domain
 from ermlab.core.estimator import Regressor
 from ermlab.core.sample import Sample
+from ermlab.core.validation import (
+    Seed,
+    check_whole,
+    draw_seed,
+    is_auto,
+    per_feature,
+    require_finite,
+)
 from ermlab.histograms.cells import CellSums, StepFunction
 from ermlab.histograms.ensemble_widths import choose_widths, draw_shifts, shifted_partition
 from ermlab.histograms.width import check_width

@@ -10,11 +10,11 @@ from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import is_auto, per_feature
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Estimator, Regressor
 from ermlab.core.sample import Sample
+from ermlab.core.validation import is_auto, per_feature
 from ermlab.histograms.cells import CellSums, StepFunction
 from ermlab.histograms.partition import Partition
 from ermlab.histograms.parts import fit_dask_array

@@ -12,9 +12,9 @@ import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.boxes import Boxes
-from ermlab.core.checks import require_finite
 from ermlab.core.domain import Domain
 from ermlab.core.sample import Sample
+from ermlab.core.validation import require_finite
 from ermlab.histograms.locating import add_flat, cell_faces, locate_flat, locate_rows
 
 MIN_WIDTH = 1e-12

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import clone
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import as_floats, is_auto
 from ermlab.core.errors import InputError
+from ermlab.core.validation import as_floats, is_auto
 from ermlab.histograms.width import rate_optimal_width
 
 _PARTS_PER_MERGE = 8

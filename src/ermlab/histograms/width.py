@@ -9,10 +9,10 @@ import numpy as np
 
 from ermlab.core.arrays import Floats
 from ermlab.core.blocks import map_blocks
-from ermlab.core.checks import check_number, is_auto
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.sample import Sample
+from ermlab.core.validation import check_number, is_auto
 from ermlab.histograms.cells import CellSums
 from ermlab.histograms.partition import MIN_WIDTH, Partition
 

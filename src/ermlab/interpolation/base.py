@@ -5,10 +5,10 @@ from typing import Self
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Estimator
 from ermlab.core.sample import Sample
+from ermlab.core.validation import check_number
 from ermlab.histograms.estimators import OnCells
 from ermlab.interpolation.spikes import Spikes
 

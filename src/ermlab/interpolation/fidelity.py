@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_y_range, refusing_overflow, require_within
 from ermlab.core.sample import Sample
+from ermlab.core.validation import check_y_range, refusing_overflow, require_within
 
 
 @dataclass(frozen=True)

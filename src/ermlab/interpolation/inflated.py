@@ -6,10 +6,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import require_finite
 from ermlab.core.domain import Domain
 from ermlab.core.estimator import Classifier, Regressor
 from ermlab.core.sample import Sample
+from ermlab.core.validation import require_finite
 from ermlab.histograms.cells import CellSums
 from ermlab.histograms.estimators import OnCells
 from ermlab.histograms.partition import Partition

@@ -9,12 +9,12 @@ import numpy as np
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.blocks import map_blocks
 from ermlab.core.boxes import Boxes
-from ermlab.core.checks import require_finite
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.jit import jit
 from ermlab.core.row_index import RowIndex, as_words, word_type
 from ermlab.core.sample import Sample
+from ermlab.core.validation import require_finite
 from ermlab.interpolation.point_tree import PointTree, build_tree, find_boxes
 
 

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import as_floats, as_numbers, refusing_overflow, require_finite
 from ermlab.core.class_codes import needs_class_codes
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
@@ -16,6 +15,7 @@ from ermlab.core.estimator import Classifier, Regressor
 from ermlab.core.models import blamed_on, unfreeze
 from ermlab.core.sample import Sample
 from ermlab.core.torch_models import TorchClassifier, TorchRegressor, gives_logits
+from ermlab.core.validation import as_floats, as_numbers, refusing_overflow, require_finite
 from ermlab.interpolation.alignment import disjoint_radius
 from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.fidelity import Blend

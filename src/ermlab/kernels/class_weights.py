@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_number
 
 
 def check_class_weight(class_weight: Any, classes: Array, totals: Array) -> Floats:

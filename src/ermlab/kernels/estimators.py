@@ -10,9 +10,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import Seed, as_floats, check_weights
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Regressor
+from ermlab.core.validation import Seed, as_floats, check_weights
 from ermlab.kernels.class_weights import check_class_weight
 from ermlab.kernels.functions import Radial
 from ermlab.kernels.labels import sign_columns

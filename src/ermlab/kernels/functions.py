@@ -8,8 +8,8 @@ import numpy as np
 
 from ermlab.core.algebra import times
 from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.checks import as_floats
 from ermlab.core.errors import InputError
+from ermlab.core.validation import as_floats
 from ermlab.kernels import radial
 
 RowSelection = Ints | slice

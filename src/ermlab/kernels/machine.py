@@ -13,7 +13,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import (
+from ermlab.core.errors import InputError
+from ermlab.core.estimator import Estimator
+from ermlab.core.validation import (
     check_choice,
     check_number,
     check_weights,
@@ -21,8 +23,6 @@ from ermlab.core.checks import (
     is_auto,
     require_finite,
 )
-from ermlab.core.errors import InputError
-from ermlab.core.estimator import Estimator
 from ermlab.kernels import options
 from ermlab.kernels.budget import MemoryBudget
 from ermlab.kernels.expansion import Expansion

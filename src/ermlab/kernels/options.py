@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_choice, check_number, check_whole, is_auto, per_feature
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_choice, check_number, check_whole, is_auto, per_feature
 from ermlab.kernels.functions import (
     Function,
     Kernel,

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from ermlab import bounds
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import (
+from ermlab.core.errors import InputError
+from ermlab.core.validation import (
     Seed,
     as_floats,
     check_choice,
@@ -20,7 +21,6 @@ from ermlab.core.checks import (
     check_whole,
     draw_seed,
 )
-from ermlab.core.errors import InputError
 from ermlab.kernels import IvanovRegressor, TikhonovRegressor
 from ermlab.lab.bound_table import EXCESS, GAP, BoundComparison
 from ermlab.lab.problems import ClassificationProblem, RegressionProblem, check_rows

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from ermlab.core.arrays import Floats
 from ermlab.kernels import IvanovRegressor
 from ermlab.plotting.panels import COLOURS, GREY
-from ermlab.rendering.terminal import Printer, as_text
+from ermlab.reports.terminal import Printer, as_text
 
 GAP, EXCESS = "gap", "excess risk"
 _LINEAR_BELOW = 0.01  # A measured gap can be negative, so the axis is logarithmic only above this.

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from ermlab.core.checks import Seed, check_whole, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.core.models import UserModel
 from ermlab.core.text import printable
+from ermlab.core.validation import Seed, check_whole, draw_seed
 from ermlab.lab.repeats import (
     check_repeats,
     heavy_tail_notes,

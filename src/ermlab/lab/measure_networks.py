@@ -13,11 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import as_floats, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.models import UserModel, blamed_on
 from ermlab.core.torch_models import TorchClassifier, TorchRegressor, gives_logits, is_module
+from ermlab.core.validation import as_floats, draw_seed
 from ermlab.interpolation import InflatedHistogramClassifier, InflatedHistogramRegressor
 from ermlab.lab.problems import RegressionProblem, SyntheticProblem
 from ermlab.lab.protocol import Rows

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from ermlab.core import text
 from ermlab.core.arrays import Array, as_array, is_tensor
-from ermlab.core.checks import Seed, check_number, check_whole, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.models import UserModel
+from ermlab.core.validation import Seed, check_number, check_whole, draw_seed
 from ermlab.lab import measure_networks as build
 from ermlab.lab.measure_networks import ALL, Member
 from ermlab.lab.measure_rows import draw_rows, given_rows, row_notes

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ermlab.core.arrays import Array, Bools, Floats
-from ermlab.core.checks import Seed, check_choice, check_number, check_whole, draw_seed
 from ermlab.core.errors import InputError
+from ermlab.core.validation import Seed, check_choice, check_number, check_whole, draw_seed
 
 _OCTAVES = 20
 _MAX_LABEL = 1e30

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import (
+from ermlab.core.errors import InputError
+from ermlab.core.estimator import Regressor
+from ermlab.core.validation import (
     Seed,
     check_choice,
     check_number,
@@ -17,8 +19,6 @@ from ermlab.core.checks import (
     refusing_overflow,
     require_finite,
 )
-from ermlab.core.errors import InputError
-from ermlab.core.estimator import Regressor
 
 _ACTIVATIONS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "relu": lambda projections, offsets: np.maximum(projections + offsets, 0),

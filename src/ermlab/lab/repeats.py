@@ -9,9 +9,9 @@ import polars as pl
 
 from ermlab.core import text
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_whole, draw_seed
 from ermlab.core.class_codes import fit_on_labels
 from ermlab.core.models import UserModel
+from ermlab.core.validation import check_whole, draw_seed
 from ermlab.lab.sources import Source
 from ermlab.parallel import Runner
 

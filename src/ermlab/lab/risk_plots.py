@@ -9,8 +9,8 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ermlab.core.arrays import Array
-from ermlab.core.checks import check_choice
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_choice
 from ermlab.lab.repeats import RISKS
 from ermlab.plotting.panels import Panel, Series, as_axes, draw_on
 

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import as_numbers, check_number
 from ermlab.core.errors import InputError
 from ermlab.core.labels import Classes, Labels, as_labels
 from ermlab.core.models import UserModel
+from ermlab.core.validation import as_numbers, check_number
 from ermlab.lab.problems import ClassificationProblem, RegressionProblem
 from ermlab.lab.protocol import Rows
 

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 from scipy.sparse import issparse
 
-from ermlab.core.checks import draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
+from ermlab.core.validation import draw_seed
 from ermlab.lab.problems import MAX_VALUES, SyntheticProblem
 from ermlab.lab.protocol import Problem, Rows, draw_sample, probe
 from ermlab.lab.scoring import Scorer

@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator
 
 from ermlab.core import text
-from ermlab.core.checks import Seed, check_whole, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.core.models import UserModel
+from ermlab.core.validation import Seed, check_whole, draw_seed
 from ermlab.lab.repeats import (
     check_repeats,
     heavy_tail_notes,
@@ -29,7 +29,7 @@ from ermlab.lab.repeats import (
 from ermlab.lab.risk_plots import RiskPlot
 from ermlab.lab.sources import as_source
 from ermlab.parallel import Runner
-from ermlab.tabular.model_inputs import Form, ModelInputs
+from ermlab.table_models.model_inputs import Form, ModelInputs
 
 _WIDE_RANGE = 20  # Positive values that span this factor get a logarithmic axis.
 

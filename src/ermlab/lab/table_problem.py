@@ -11,21 +11,21 @@ import polars as pl
 from sklearn.utils import _safe_indexing
 
 from ermlab.core.arrays import Array, Ints
-from ermlab.core.checks import Seed, as_numbers, check_choice, check_whole, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.findings import messages
 from ermlab.core.labels import Labels
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
 from ermlab.core.text import count
+from ermlab.core.validation import Seed, as_numbers, check_choice, check_whole, draw_seed
 from ermlab.lab.protocol import Rows, checked_rows
 from ermlab.lab.scoring import Scorer
+from ermlab.table_models.model_inputs import Form, ModelInputs
+from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset, Roles, read_dataset
 from ermlab.tables.options import ReadOptions, as_texts, column_name
 from ermlab.tables.readers import read_table
 from ermlab.tables.table import Table
-from ermlab.tabular.model_inputs import Form, ModelInputs
-from ermlab.tabular.training import TrainingSet
 
 MIN_TEST_ROWS = 10
 _MIN_ROWS = MIN_TEST_ROWS + 2

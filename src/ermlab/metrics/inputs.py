@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints, as_decimals, as_written
-from ermlab.core.checks import as_numbers, check_number
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.labels import Labels, as_labels, is_null
 from ermlab.core.options import argument
 from ermlab.core.task import Output
+from ermlab.core.validation import as_numbers, check_number
 from ermlab.metrics import labels, probabilities, thresholds
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray
 from ermlab.metrics.protocol import EvalSet

@@ -9,10 +9,10 @@ import numpy as np
 
 from ermlab.core import text
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.options import argument
+from ermlab.core.validation import check_number
 from ermlab.metrics.means import bound_mean
 from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
 

@@ -4,9 +4,9 @@ from ermlab import bounds
 from ermlab.bounds.rounding import DUST
 from ermlab.bounds.unbounded import mean_lower_above, trimmed_mean_upper
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import check_choice, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.options import argument, option
+from ermlab.core.validation import check_choice, draw_seed
 from ermlab.metrics.protocol import BoundOptions, Interval
 
 

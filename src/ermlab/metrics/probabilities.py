@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ermlab.core.arrays import Bools, Floats, Ints
-from ermlab.core.checks import as_column, as_floats, as_numbers
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.task import Output
+from ermlab.core.validation import as_column, as_floats, as_numbers
 from ermlab.metrics import class_order
 from ermlab.metrics.labels import refuse_case_variants
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive

@@ -7,10 +7,10 @@ from typing import ClassVar, Protocol, Self
 import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.checks import Seed
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.task import Output
+from ermlab.core.validation import Seed
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

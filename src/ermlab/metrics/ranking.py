@@ -8,8 +8,8 @@ import numpy as np
 
 from ermlab.bounds.order_statistics import auc_bounds
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import draw_seed
 from ermlab.core.task import Output
+from ermlab.core.validation import draw_seed
 from ermlab.metrics.means import require_own_method
 from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
 

@@ -10,8 +10,8 @@ import numpy as np
 from ermlab.bounds.rounding import ROUND_UP
 from ermlab.bounds.unbounded import mean_upper_below
 from ermlab.core.arrays import Bools, Floats
-from ermlab.core.checks import draw_seed
 from ermlab.core.task import Output
+from ermlab.core.validation import draw_seed
 from ermlab.metrics.means import bound_mean, require_own_method
 from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
 

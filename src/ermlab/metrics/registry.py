@@ -9,9 +9,9 @@ from typing import Any, TypeAlias, cast
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, as_written
-from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
 from ermlab.core.options import argument, either, option, option_like
+from ermlab.core.validation import check_number
 from ermlab.metrics import classification, errors, ranking, rates, regression
 from ermlab.metrics.mean_loss import MeanLoss
 from ermlab.metrics.protocol import Metric

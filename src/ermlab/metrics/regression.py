@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from ermlab.core import text
 from ermlab.core.arrays import Array, Floats, as_decimals, as_written
-from ermlab.core.checks import as_numbers, check_number, check_y_range, require_within
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.options import argument, either
 from ermlab.core.task import Output
+from ermlab.core.validation import as_numbers, check_number, check_y_range, require_within
 from ermlab.metrics.mean_loss import MeanLoss
 from ermlab.metrics.protocol import EvalSet
 

@@ -7,11 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import as_floats
 from ermlab.core.errors import InputError
 from ermlab.core.limits import MAX_TARGET
 from ermlab.core.options import argument
 from ermlab.core.task import Output
+from ermlab.core.validation import as_floats
 from ermlab.metrics import means
 from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ermlab.core.arrays import Bools, Floats, as_decimals
-from ermlab.core.checks import as_numbers
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.options import option
+from ermlab.core.validation import as_numbers
 from ermlab.metrics.class_order import refuse_other_header
 from ermlab.metrics.labels import read_labels, refuse_case_variants, two_classes
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive

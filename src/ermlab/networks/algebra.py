@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_number
 from ermlab.networks.layers import MAX_FACES, Layer, side_by_side
 from ermlab.networks.output_grid import OutputGrid, choose_step, coarsest_step
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ermlab.core.arrays import Floats
 from ermlab.core.boxes import Boxes
-from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
 from ermlab.core.options import option
+from ermlab.core.validation import check_number
 from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.point_tree import least_distance
 from ermlab.interpolation.wrappers import Wrapper

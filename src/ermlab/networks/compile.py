@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ermlab.core.arrays import Floats
 from ermlab.core.boxes import Boxes
-from ermlab.core.checks import check_number
 from ermlab.core.errors import InputError
+from ermlab.core.validation import check_number
 from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.wrappers import Wrapper
 from ermlab.networks.agreement import require_agreement

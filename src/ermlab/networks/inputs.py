@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import as_floats
 from ermlab.core.columns import require_number_columns
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
+from ermlab.core.validation import as_floats
 
 
 def check_inputs(

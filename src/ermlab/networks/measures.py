@@ -19,8 +19,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import as_floats, as_numbers, check_number, refusing_overflow
 from ermlab.core.errors import InputError
+from ermlab.core.validation import as_floats, as_numbers, check_number, refusing_overflow
 from ermlab.networks.network import ReluNetwork
 from ermlab.networks.plain_layers import PlainLayers
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import as_floats, check_number
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, write_file
+from ermlab.core.validation import as_floats, check_number
 from ermlab.networks import algebra, output_grid
 from ermlab.networks.active_boxes import ActiveBoxes
 from ermlab.networks.inputs import check_inputs, stretch, stretch_to_cover

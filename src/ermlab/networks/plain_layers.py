@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 
 from ermlab.core import text
 from ermlab.core.arrays import Floats, as_array
-from ermlab.core.checks import as_floats
 from ermlab.core.errors import InputError
 from ermlab.core.models import unfreeze
 from ermlab.core.torch_models import layers_of
+from ermlab.core.validation import as_floats
 from ermlab.networks.layers import Layer
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ermlab.core.checks import check_number
 from ermlab.core.task import Task
+from ermlab.core.validation import check_number
 
 
 def add_spikes(

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from ermlab.core.arrays import Floats, as_array, is_tensor
-from ermlab.core.checks import as_floats
 from ermlab.core.errors import InputError, missing_extra
 from ermlab.core.models import blamed_on
 from ermlab.core.sample import Sample
 from ermlab.core.task import Task
 from ermlab.core.torch_models import BATCH_SIZE, TorchRegressor, gives_logits, is_loader
+from ermlab.core.validation import as_floats
 from ermlab.interpolation.fidelity import Blend
 from ermlab.interpolation.modules import copy_module
 from ermlab.interpolation.spikes import Spikes

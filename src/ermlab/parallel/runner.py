@@ -11,10 +11,10 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn
 from sklearn import config_context, get_config
 
-from ermlab.core.checks import check_jobs
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, check_folder, write_file
 from ermlab.core.text import printable
+from ermlab.core.validation import check_jobs
 from ermlab.parallel.fingerprint import Fingerprints
 from ermlab.parallel.thread_limit import one_thread
 from ermlab.parallel.workers import Results, Task, on_dask, on_joblib

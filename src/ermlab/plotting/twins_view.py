@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, Floats, Ints, as_array
-from ermlab.core.checks import as_floats
 from ermlab.core.columns import require_number_columns
 from ermlab.core.errors import InputError
 from ermlab.core.models import blamed_on
 from ermlab.core.torch_models import TorchClassifier, TorchRegressor, gives_logits, is_module
+from ermlab.core.validation import as_floats
 
 _MAX_POINTS = 250
 _CURVE_POINTS = 2000

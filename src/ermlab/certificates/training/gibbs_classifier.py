@@ -17,7 +17,7 @@ from ermlab.certificates.training.setting import TrainingBound
 from ermlab.certificates.training.span import Candidate, Span
 from ermlab.core.algebra import times
 from ermlab.core.arrays import Floats, Ints
-from ermlab.core.checks import Seed, draw_seed
+from ermlab.core.validation import Seed, draw_seed
 
 _SEARCH_ROWS = 20_000
 _MAX_STEPS = 80

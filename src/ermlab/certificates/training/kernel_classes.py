@@ -15,8 +15,8 @@ import numpy as np
 
 from ermlab.certificates.training.setting import Setting
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import is_auto
 from ermlab.core.errors import InputError
+from ermlab.core.validation import is_auto
 from ermlab.kernels import options, scales
 from ermlab.kernels.functions import Scaled
 from ermlab.kernels.labels import sign_columns

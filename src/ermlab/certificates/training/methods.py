@@ -13,9 +13,9 @@ from ermlab.certificates.certificate import Certificate
 from ermlab.certificates.training import norm_bounds, occam, pac_bayes, progressive
 from ermlab.certificates.training.kernel_classes import KernelClasses
 from ermlab.certificates.training.setting import Setting, TrainingBound
-from ermlab.core.checks import Seed, check_choice, check_delta, check_number
 from ermlab.core.errors import InputError
 from ermlab.core.models import UserModel
+from ermlab.core.validation import Seed, check_choice, check_delta, check_number
 from ermlab.histograms.estimators import Histogram
 from ermlab.histograms.uninformative import LearnedNothingWarning
 from ermlab.interpolation.base import Interpolator

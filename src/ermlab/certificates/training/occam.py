@@ -17,7 +17,7 @@ from sklearn.base import clone
 from ermlab import bounds
 from ermlab.certificates.training.setting import Setting, TrainingBound
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import is_auto
+from ermlab.core.validation import is_auto
 
 _CELLS = (*range(1, 13), 14, 16, 20, 24, 28, 32, 40, 48, 64, 96, 128, 192, 256, 512, 1024)
 _LEVELS = 2, 3, 4, 6, 8, 12, 16, 32, 64, 256

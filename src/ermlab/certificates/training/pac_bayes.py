@@ -18,7 +18,7 @@ from ermlab.certificates.training.setting import TrainingBound
 from ermlab.certificates.training.span import Candidate, Span
 from ermlab.core.algebra import times
 from ermlab.core.arrays import Floats
-from ermlab.core.checks import Seed
+from ermlab.core.validation import Seed
 
 _PRIOR_VARIANCES = 2.0 ** np.arange(-10, 14)  # In units of 1/κ².
 _SEARCH_ROWS = 4000

@@ -23,11 +23,11 @@ from ermlab.certificates.certificate import Certificate
 from ermlab.certificates.training import refits
 from ermlab.certificates.training.refits import ProgressivePredictor, Refit, take_rows
 from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.checks import Seed, as_numbers, draw_seed, require_within
 from ermlab.core.errors import InputError
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.models import UserModel
 from ermlab.core.task import Output
+from ermlab.core.validation import Seed, as_numbers, draw_seed, require_within
 from ermlab.metrics.classification import BrierScore
 from ermlab.metrics.mean_loss import MeanLoss
 from ermlab.metrics.protocol import EvalSet

@@ -10,11 +10,11 @@ from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing  # Despite its name, it is in scikit-learn's public API.
 
 from ermlab.core.arrays import Array, Floats, Ints, as_array, is_tensor
-from ermlab.core.checks import as_floats, as_numbers
 from ermlab.core.class_codes import needs_class_codes
 from ermlab.core.errors import InputError
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.models import UserModel, blamed_on
+from ermlab.core.validation import as_floats, as_numbers
 
 
 def as_rows(X: Any) -> Any:

@@ -10,11 +10,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_X_y
 
 from ermlab.core.arrays import Array, Floats
-from ermlab.core.checks import as_numbers, check_y_range, require_finite, require_within
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.labels import as_labels
 from ermlab.core.sample import Sample
+from ermlab.core.validation import as_numbers, check_y_range, require_finite, require_within
 from ermlab.metrics.classification import ErrorRate
 from ermlab.metrics.mean_loss import MeanLoss
 from ermlab.metrics.protocol import EvalSet

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.blocks import count_threads, map_threads
-from ermlab.core.checks import Seed, as_floats, check_number, draw_seed, refusing_overflow
 from ermlab.core.columns import require_number_columns
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Estimator, Regressor
 from ermlab.core.options import without_read_options
+from ermlab.core.validation import Seed, as_floats, check_number, draw_seed, refusing_overflow
 from ermlab.kernels.class_weights import check_class_weight
 from ermlab.kernels.ensemble import inputs, models
 from ermlab.kernels.ensemble.blend import Workers

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from ermlab.core.version import __version__
 from ermlab.lab.claims import Outcome
 from ermlab.plotting.panels import draw_panels, panel_rows
-from ermlab.rendering import pages
+from ermlab.reports import pages
 
 VERDICTS = {True: "holds", False: "FAILS", None: "skipped"}
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from ermlab.core.checks import draw_seed
+from ermlab.core.validation import draw_seed
 from ermlab.lab.claims.claim import Check, Claim, ExperimentResults
 from ermlab.plotting.panels import Panel, Series
 

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from ermlab.core.checks import Seed, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
+from ermlab.core.validation import Seed, draw_seed
 from ermlab.lab.claims import (
     alignment,
     convergence,

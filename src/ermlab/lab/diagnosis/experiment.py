@@ -11,13 +11,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
 
 from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.checks import Seed, as_numbers, check_whole, draw_seed
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.core.findings import messages
 from ermlab.core.labels import Labels, as_labels
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
+from ermlab.core.validation import Seed, as_numbers, check_whole, draw_seed
 from ermlab.lab.diagnosis.evidence import Step, summarize
 from ermlab.lab.diagnosis.notes import notes_on
 from ermlab.lab.diagnosis.result import Diagnosis
@@ -29,9 +29,9 @@ from ermlab.lab.diagnosis.subsets import (
 )
 from ermlab.lab.diagnosis.trial import Noise, Trial, run_trial
 from ermlab.parallel import Runner
+from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Roles, read_dataset
 from ermlab.tables.table import Table
-from ermlab.tabular.training import TrainingSet
 
 MIN_ROWS = 100
 _REPEATS = 2, 4, 6, 8  # In a round, for each size from the largest.

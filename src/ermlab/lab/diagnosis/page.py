@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ermlab.lab.diagnosis.result import CAVEAT, Diagnosis
-from ermlab.rendering import pages
+from ermlab.reports import pages
 
 
 def render_json(result: Diagnosis, command: str) -> bytes:

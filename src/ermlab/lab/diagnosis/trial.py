@@ -11,10 +11,10 @@ from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
 from ermlab.core.arrays import Array, Floats, Ints, as_array
-from ermlab.core.checks import draw_seed
 from ermlab.core.class_codes import fit_on_labels
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.models import UserModel, blamed_on
+from ermlab.core.validation import draw_seed
 
 _HUGE = 1e100  # What an infinite loss counts as, in units of the labels' variance.
 _EXACT = 1e-3  # Of the noise's deviation.

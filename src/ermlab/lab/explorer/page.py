@@ -14,7 +14,7 @@ from ermlab.core.version import __version__
 from ermlab.lab.explorer import ball, descent, regimes, spike, twins
 from ermlab.lab.explorer.packing import N_SHADES, pack
 from ermlab.lab.explorer.scene import SIDE, Demo
-from ermlab.rendering.pages import render
+from ermlab.reports.pages import render
 
 
 def explore(out: PathLike) -> Path:

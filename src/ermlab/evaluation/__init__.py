@@ -1,0 +1,1 @@
+"""Predictions, metrics and requirements in; certificates, decisions and alarms out."""
