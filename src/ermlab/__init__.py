@@ -10,7 +10,7 @@ redirect_old_modules()
 
 # Names are imported on first use, so that the command line starts without the heavy libraries.
 _HOMES = {
-    "Audit": "workflows.auditing",
+    "Audit": "workflows.results",
     "Capped": "metrics.registry",
     "Certificate": "certificates",
     "ClassificationProblem": "lab.problems",
@@ -32,7 +32,7 @@ _HOMES = {
     "Problem": "lab.protocol",
     "RegressionProblem": "lab.problems",
     "ReluNetwork": "networks",
-    "SignOff": "workflows.signoff",
+    "SignOff": "workflows.results",
     "TableProblem": "lab.table_problem",
     "TikhonovClassifier": "kernels",
     "TikhonovRegressor": "kernels",
@@ -57,7 +57,7 @@ _HOMES = {
     "plot_twins": "plotting",
     "reproduce": "lab.claims",
     "save": "model_files",
-    "sign_off": "workflows.signoff",
+    "sign_off": "workflows.sign_off",
     "sweep": "lab.sweeps",
     "to_network": "networks",
 }
@@ -112,10 +112,10 @@ if TYPE_CHECKING:
     from ermlab.workflows.arrays import certify_predictions as certify_predictions
     from ermlab.workflows.arrays import certify_scores as certify_scores
     from ermlab.workflows.arrays import compare_predictions as compare_predictions
-    from ermlab.workflows.auditing import Audit as Audit
+    from ermlab.workflows.results import Audit as Audit
     from ermlab.workflows.auditing import audit as audit
-    from ermlab.workflows.signoff import SignOff as SignOff
-    from ermlab.workflows.signoff import sign_off as sign_off
+    from ermlab.workflows.results import SignOff as SignOff
+    from ermlab.workflows.sign_off import sign_off as sign_off
 else:
     __all__ = [*_MODULES, *_HOMES]
 

@@ -64,10 +64,14 @@ def running_mean_bounds(
             f"counts must be whole numbers from 0 to the number of losses, {len(values):,}; "
             f"got {counts!r}."
         )
-    ends, places = np.unique(np.append(0, wanted.astype(int)), return_inverse=True)
-    lower = _running_lower(values, ends, threshold)
-    upper = np.minimum(1 - _running_lower(1 - values, ends, threshold) + _ROUNDING, 1.0)
-    return lower[places[1:]], upper[places[1:]]
+    return _running_lower(values, wanted, threshold), running_mean_upper(values, wanted, delta)
+
+
+def running_mean_upper(values: Floats, counts: Ints | None, delta: float) -> Floats:
+    """Return only the upper bounds of `running_mean_bounds`, for arguments that are checked."""
+    counts = np.array([len(values)]) if counts is None else counts
+    mirrored = _running_lower(1 - values, counts, log_inverse_delta(delta))
+    return np.minimum(1 - mirrored + _ROUNDING, 1.0)
 
 
 def first_alarm(
@@ -164,8 +168,9 @@ def progressive_upper(
     return min(1.0, (threshold + total) / math.fsum(stake) * ROUND_UP)
 
 
-def _running_lower(values: Floats, ends: Ints, threshold: float) -> Floats:
-    """Return the lower bound after each of the increasing numbers of rows `ends`, the first 0."""
+def _running_lower(values: Floats, counts: Ints, threshold: float) -> Floats:
+    """Return the lower bound after each of these numbers of rows."""
+    ends, places = np.unique(np.append(0, counts.astype(int)), return_inverse=True)
     gains = np.zeros((len(_ODDS), len(ends)))
     if len(ends) > 1:
         for gain, odds in zip(gains, _ODDS, strict=True):
@@ -178,7 +183,7 @@ def _running_lower(values: Floats, ends: Ints, threshold: float) -> Floats:
         log_wealth = np.logaddexp.reduce(gains - ends * np.log1p(_ODDS[:, None] * p), axis=0)
         rejects = log_wealth >= threshold * ROUND_UP + 64 * _ROUNDING
         rejected, kept = np.where(rejects, p, rejected), np.where(rejects, kept, p)
-    return rejected
+    return rejected[places[1:]]
 
 
 def _log_wealth(log_deposits: Floats, log_growth: Floats) -> Floats:

@@ -1,7 +1,7 @@
-"""Bounds on means of values with no known range, all from Gaffke's bound.
+"""Gaffke's bound beyond the mean of values in [0, 1]: any limit or none, ratios and variances.
 
-No finite bound on such a mean exists, since one rare case can hold anything. What can be bounded is
-the mean apart from a small share of the worst cases, and the mean on the side that has a limit.
+Without a limit no finite bound on a mean exists, since one rare case can hold anything. Then
+`approximate_mean_upper` guesses a limit from the largest values.
 """
 
 import heapq
@@ -15,39 +15,15 @@ from ermlab.bounds.rounding import DUST, ROUND_UP
 from ermlab.core.arrays import Floats
 
 _MAX_CENTRES = 100  # That the search for the variance tries.
+_MAX_TAIL_INDEX = 1.5
+_RATIO_PRECISION = 1e-4  # As a share of the bound's margin.
 
 
-def tail_share(n: int, delta: float, n_extremes: int = 1) -> float:
-    """Return ε: with probability 1 − δ, at most that share of cases lies beyond the extremes.
-
-    An extreme is the largest value of some quantity among the rows that no earlier extreme took.
-    The share beyond k of them is at most Beta(k, n − k + 1) (Tukey's tolerance regions). For one
-    extreme, ε = 1 − δ^(1/n).
-    """
-    return rate_upper(n_extremes - 1, n, delta) if n_extremes <= n else 1.0
-
-
-def trimmed_mean_upper(values: Floats, delta: float) -> tuple[float, float]:
-    """Return (bound, ε): the mean of all but the largest share ε of cases is at most the bound.
-
-    It holds with probability 1 − δ for independent draws from one distribution. With probability
-    1 − δ/2 the largest value leaves at most ε above it. Given that value, the others are
-    independent draws below it, so Gaffke's bound at δ/2 applies with it as their limit.
-    """
-    ordered = np.sort(values)
-    bound = mean_upper_below(ordered[:-1], float(ordered[-1]), delta / 2)
-    return bound, tail_share(len(values), delta / 2)
-
-
-def mean_upper_below(values: Floats, limit: float, delta: float, *, without: int = 0) -> float:
-    """Return Gaffke's upper bound on the mean of values that can be at most `limit`.
-
-    With `without`, the bound also holds if only the other values are independent draws, whichever
-    that many are: the most favourable are dropped.
-    """
-    if len(values) <= without:
+def mean_upper_below(values: Floats, limit: float, delta: float) -> float:
+    """Return Gaffke's upper bound on the mean of values that can be at most `limit`."""
+    if not len(values):
         return limit
-    ordered = np.append(np.sort(values)[without:], limit)
+    ordered = np.append(np.sort(values), limit)
     size = float(np.abs(ordered[[0, -1]]).max())
     unit = math.ldexp(1, math.frexp(size)[1] - 1)  # A power of two scales without rounding.
     scaled = ordered / unit
@@ -55,12 +31,69 @@ def mean_upper_below(values: Floats, limit: float, delta: float, *, without: int
     return min(quantile * unit + size * (ROUND_UP - 1) + DUST, limit)
 
 
-def mean_lower_above(values: Floats, limit: float, delta: float, *, without: int = 0) -> float:
+def mean_lower_above(values: Floats, limit: float, delta: float) -> float:
     """Return Gaffke's lower bound on the mean of values that are at least `limit`."""
-    return 0.0 - mean_upper_below(-values, -limit, delta, without=without)
+    return 0.0 - mean_upper_below(-values, -limit, delta)
 
 
-def variance_lower(values: Floats, delta: float, *, without: int = 0) -> float:
+def ratio_upper(totals: Floats, weights: Floats, limit: float, delta: float) -> float:
+    """Return an upper bound on E total / E weight, which holds with probability 1 − δ.
+
+    Each independent unit has a weight in (0, 1], and a total of at most `limit` times that. If the
+    ratio is r, then total + r (1 − weight) is at most `limit` and has the mean r. So each r above
+    the bound on that mean is rejected, and with it every larger one.
+    """
+    measured = min(float(totals.sum() / weights.sum()), limit)
+    kept, rejected = measured, limit
+    while rejected - kept > _RATIO_PRECISION * (rejected - measured):
+        if not kept < (r := kept / 2 + rejected / 2) < rejected:
+            break
+        if mean_upper_below(np.minimum(totals + r * (1 - weights), limit), limit, delta) < r:
+            rejected = r
+        else:
+            kept = r
+    return rejected
+
+
+def approximate_mean_upper(values: Floats, delta: float, least: float = -math.inf) -> float:
+    """Return an approximate upper bound on the mean of values with no known upper limit.
+
+    It is Gaffke's bound at δ/2, with `guess_limit` for the limit. This much is proved: with
+    probability 1 − δ it bounds the mean of all cases but the largest `tail_share`. For with
+    probability 1 − δ/2 no more than that share lies above the largest value, and given that value
+    the others are independent draws below it.
+    """
+    return mean_upper_below(values, guess_limit(values, least), delta / 2)
+
+
+def tail_share(n: int, delta: float) -> float:
+    """Return 1 − (δ/2)^(1/n): the share of cases on which an approximate bound proves nothing."""
+    return rate_upper(0, n, delta / 2) if n else 1.0
+
+
+def guess_limit(values: Floats, least: float = -math.inf) -> float:
+    """Return a value beyond the largest, and the further beyond, the heavier the tail is.
+
+    Sizes count from the `least` possible value or, without one, from the median. Let γ be Hill's
+    estimate of the tail index from the √n largest. A Pareto draw beyond the largest size exceeds it
+    by the factor exp(γE), with E exponential. For a light tail, E is taken at its median, ln 2. As
+    γ nears 1, where the mean comes to rest on rare cases, E rises to 2.
+    """
+    if np.ptp(values) == 0:  # They show no scale but their own size.
+        return float(values[0] + abs(values[0]))
+    origin = least if math.isfinite(least) else float(np.median(values))
+    sizes = np.sort(values[values > origin] - origin)
+    if not sizes.size:
+        return origin
+    index = 1.0
+    if n_largest := min(math.isqrt(len(values)), len(sizes) // 2):
+        logs = np.log(sizes[-n_largest - 1 :])
+        index = min(float(logs[1:].mean() - logs[0]), _MAX_TAIL_INDEX)
+    beyond = math.log(2) + (2 - math.log(2)) * min(index, 1.0) ** 2
+    return max(origin + float(sizes[-1]) * math.exp(index * beyond), float(values.max()))
+
+
+def variance_lower(values: Floats, delta: float) -> float:
     """Return a lower bound on the variance that holds with probability 1 − δ, and needs no range.
 
     Let L(a) be the lower bound on E(y − a)². At the true mean it bounds the variance, and so does
@@ -69,7 +102,7 @@ def variance_lower(values: Floats, delta: float, *, without: int = 0) -> float:
     """
 
     def root(centre: float) -> float:
-        return math.sqrt(mean_lower_above((values - centre) ** 2, 0.0, delta, without=without))
+        return math.sqrt(mean_lower_above((values - centre) ** 2, 0.0, delta))
 
     def span(a: float, at_a: float, b: float, at_b: float) -> tuple[float, ...]:
         return (at_a + at_b - (b - a)) / 2, a, at_a, b, at_b
@@ -88,16 +121,16 @@ def variance_lower(values: Floats, delta: float, *, without: int = 0) -> float:
 
 
 def variance_upper(
-    values: Floats, low: float, high: float, delta: float, *, without: int = 0
+    values: Floats, low: float, high: float, delta: float
 ) -> float:
     """Return an upper bound on the variance of values in [low, high], with probability 1 − δ.
 
     Let U(a) be the upper bound on E(y − a)², at δ/2. At the true mean it bounds the variance. √U
     changes no faster than a, and the mean lies between its own bounds, at δ/4 each.
     """
-    least = mean_lower_above(values, low, delta / 4, without=without)
-    most = mean_upper_below(values, high, delta / 4, without=without)
+    least = mean_lower_above(values, low, delta / 4)
+    most = mean_upper_below(values, high, delta / 4)
     centre = least / 2 + most / 2
     limit = max(centre - low, high - centre) ** 2
-    spread = math.sqrt(mean_upper_below((values - centre) ** 2, limit, delta / 2, without=without))
+    spread = math.sqrt(mean_upper_below((values - centre) ** 2, limit, delta / 2))
     return min(spread + max(most - centre, centre - least), (high - low) / 2) ** 2 * ROUND_UP

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ermlab.checks import KINDS
+from ermlab import checks
 from ermlab.core import text
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.options import argument, option
+
+# The findings that may be as they should be. Any other serious one has a remedy of its own.
+KINDS = (*checks.KINDS, "missing_truth", "empty_segment", "fill_value", "unknown_class")
 
 
 def read_accepted(given: str | Sequence[str] | None) -> list[str]:
@@ -24,20 +27,23 @@ def read_accepted(given: str | Sequence[str] | None) -> list[str]:
 
 
 def accept(findings: Iterable[Finding], accepted: str | Sequence[str] | None) -> list[Finding]:
-    """Return the findings, with each serious one that an entry names turned into a note.
+    """Turn each serious finding that an entry names into a note, and say how to accept the others.
 
-    Such a note has `accepted` set, and says so. An entry that names no finding adds a note.
+    An entry that names no finding adds a note.
     """
     entries, result = read_accepted(accepted), []
     unused = dict.fromkeys(entries)
-    for finding in findings:
-        naming = [entry for entry in entries if _names(entry, finding)]
+    for finding in dict.fromkeys(findings):
+        naming = [entry for entry in entries if entry in (finding.kind, _entry_for(finding))]
         for entry in naming:
             unused.pop(entry, None)
-        if naming and finding.is_serious:
-            said = finding.message.removesuffix(_how_to_accept(finding))
-            message = f"Accepted with {option('accept', naming[0])}, and otherwise serious: {said}"
+        if finding.is_serious and naming:
+            lead = f"Accepted with {option('accept', naming[0])}, and otherwise serious:"
+            message = f"{lead} {finding.message}"
             finding = replace(finding, message=message, severity="note", accepted=True)
+        elif finding.is_serious and finding.kind in KINDS:
+            hint = f"If this is as it should be, pass {option('accept', _entry_for(finding))}."
+            finding = replace(finding, message=f"{finding.message} {hint}")
         result.append(finding)
     return result + [
         Finding("unused_option", f"{option('accept', entry)} names no finding of this run.")
@@ -45,19 +51,6 @@ def accept(findings: Iterable[Finding], accepted: str | Sequence[str] | None) ->
     ]
 
 
-def with_way_out(finding: Finding) -> Finding:
-    """Return a finding whose message, if it is serious, ends with how to accept it."""
-    if not finding.is_serious:
-        return finding
-    return replace(finding, message=finding.message + _how_to_accept(finding))
-
-
-def _how_to_accept(finding: Finding) -> str:
-    entry = f"{finding.kind}:{finding.columns[0]}" if len(finding.columns) == 1 else finding.kind
-    return f" If this is as it should be, pass {option('accept', entry)}."
-
-
-def _names(entry: str, finding: Finding) -> bool:
-    """Return whether an entry names a finding. One about several columns needs its bare kind."""
-    kind, colon, column = entry.partition(":")
-    return kind == finding.kind and (not colon or finding.columns == (column,))
+def _entry_for(finding: Finding) -> str:
+    """Return the narrowest entry that names a finding. One on several columns needs its kind."""
+    return f"{finding.kind}:{finding.columns[0]}" if len(finding.columns) == 1 else finding.kind

@@ -17,18 +17,19 @@ _TIME = re.compile(r"t|time|hour|day|week|month|quarter|season|year|yr|period|st
 
 def suggests_entity(name: str) -> bool:
     """Return whether a name is like `patient`, `customer_no`, `userId` or caret's `rowIndex`."""
-    return is_named_like_an_identifier(name) or bool(_ENTITY.fullmatch(_words(name)))
+    return is_named_like_an_identifier(name) or bool(_ENTITY.fullmatch(words(name)))
 
 
 def suggests_instant(name: str) -> bool:
     """Return whether a name is like `timestamp` or `order_date`."""
-    return bool(_INSTANT.fullmatch(_words(name)))
+    return bool(_INSTANT.fullmatch(words(name)))
 
 
 def suggests_time(name: str) -> bool:
     """Return whether a name is that of an instant, or like `day`, which may also be a duration."""
-    return suggests_instant(name) or bool(_TIME.fullmatch(_words(name)))
+    return suggests_instant(name) or bool(_TIME.fullmatch(words(name)))
 
 
-def _words(name: str) -> str:
+def words(name: str) -> str:
+    """Return a name as lower-case words with blanks between."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from ermlab.checks import names, repeats, sequences
-from ermlab.checks.acceptance import with_way_out
 from ermlab.checks.rows import (
     are_whole,
     as_numbers,
@@ -35,7 +34,6 @@ _SERIOUS_INFLATION = 1.5
 
 def check_predictions(
     table: Table,
-    rows: Ints | slice,
     losses: Floats,
     *,
     used: Collection[str],
@@ -47,8 +45,8 @@ def check_predictions(
 
     Parameters
     ----------
-    table, rows
-        The table, and the positions in it of the rows that were scored.
+    table : Table
+        The rows that were scored.
     losses : array
         The error on each of those rows, in any unit.
     used : collection of str
@@ -58,12 +56,12 @@ def check_predictions(
     truth : str, optional
         The column of truths. With it, copies of only some rows can be found too.
     """
-    scored, losses = table.take(rows), np.asarray(losses, float)
-    if has_groups or len(scored) < sequences.MIN_ROWS:
+    losses = np.asarray(losses, float)
+    if has_groups or len(table) < sequences.MIN_ROWS:
         return []
     others = [name for name in table.names if name not in used]
     others.sort(key=lambda name: not (names.suggests_entity(name) or names.suggests_time(name)))
-    read = readable_columns(scored, [*used, *others[:_MAX_OTHER_COLUMNS]])
+    read = readable_columns(table, [*used, *others[:_MAX_OTHER_COLUMNS]])
     columns = {c.name: replace(c, values=as_numbers(c.values)) for c in read}
 
     findings = list(_copies(columns, used, truth))
@@ -71,7 +69,7 @@ def check_predictions(
         findings += _repeated_ids(columns, losses, used, truth, has_time=has_time)
     if not has_time and not any(finding.is_serious for finding in findings):
         findings += _order(columns, losses, used)
-    return sorted(map(with_way_out, findings), key=lambda finding: not finding.is_serious)
+    return sorted(findings, key=lambda finding: not finding.is_serious)
 
 
 def _copies(

@@ -5,18 +5,18 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ermlab.cli import options
+from ermlab.cli.flags import with_flags
+from ermlab.cli.options import CacheOption, FixedSeedOption, JobsOption, JsonOption, SchedulerOption, TableArgument, writable_folder
 from ermlab.cli.console import say
 from ermlab.cli.models import load_model
-from ermlab.cli.reading import reads_tables
 from ermlab.core.files import write_files
 from ermlab.core.options import command_line
 
 
-@reads_tables
+@with_flags()
 def diagnose(
-    table: options.TableArgument,
-    target: options.TargetOption,
+    table: TableArgument,
+    target: str,
     model: Annotated[
         str, Option(metavar="MODULE:NAME", help="Your unfitted estimator, or what makes one.")
     ],
@@ -24,21 +24,21 @@ def diagnose(
         Path | None,
         Option(
             metavar="DIR",
-            callback=options.writable_folder,
+            callback=writable_folder,
             help="Write a page, its figure and JSON here.",
         ),
     ] = None,
-    task: options.TaskOption = None,
-    features: options.FeaturesOption = None,
-    drop: options.DropOption = None,
+    task: str | None = None,
+    features: list[str] | None = None,
+    drop: list[str] | None = None,
     max_rows: Annotated[int, Option(metavar="N", help="The largest training subset.")] = 8000,
-    seed: options.FixedSeedOption = 0,
-    jobs: options.JobsOption = -1,
-    scheduler: options.SchedulerOption = None,
-    cache: options.CacheOption = None,
-    json: options.JsonOption = False,
+    seed: FixedSeedOption = 0,
+    jobs: JobsOption = -1,
+    scheduler: SchedulerOption = None,
+    cache: CacheOption = None,
+    json: JsonOption = False,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Tell whether a model's overfitting is benign, tempered or catastrophic on a table.
 
@@ -52,8 +52,8 @@ def diagnose(
 
     result = diagnose_table(
         load_model(model),
-        read_table(table, ReadOptions(**reading), [target]),
-        Roles(target, None if task is None else task.value, features or (), drop or ()),
+        read_table(table, ReadOptions(**options), [target]),
+        Roles(target, task, features or (), drop or ()),
         max_rows=max_rows,
         random_state=seed,
         n_jobs=jobs,
@@ -67,7 +67,7 @@ def diagnose(
         "task": task,
         "features": features,
     }
-    flags |= {"drop": drop, **reading, "max_rows": max_rows, "seed": seed, "out": out}
+    flags |= {"drop": drop, **options, "max_rows": max_rows, "seed": seed, "out": out}
     command = command_line(["diagnose", table], flags)
     if out is not None:
         write_files(out, page.render_files(result, command))

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ermlab.cli import options
+from ermlab.cli.flags import with_flags
+from ermlab.cli.options import SeedOption, TableArgument, YRangeOption
 from ermlab.cli.console import say
-from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_output
 from ermlab.reports.terminal import spinner
 
@@ -24,21 +24,21 @@ class Kind(StrEnum):
     kernel_ensemble = "kernel_ensemble"
 
 
-@reads_tables
+@with_flags()
 def fit(
-    table: options.TableArgument,
-    target: options.TargetOption,
+    table: TableArgument,
+    target: str,
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
     kind: Annotated[
         Kind, Option("--kind", metavar="KIND", help=f"One of {', '.join(Kind)}.")
     ] = Kind.good,
-    task: options.TaskOption = None,
-    y_range: options.YRangeOption = None,
-    features: options.FeaturesOption = None,
-    drop: options.DropOption = None,
-    seed: options.SeedOption = None,
+    task: str | None = None,
+    y_range: YRangeOption = None,
+    features: list[str] | None = None,
+    drop: list[str] | None = None,
+    seed: SeedOption = None,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Fit a model on all rows of a table, and save it with its preprocessing.
 
@@ -52,8 +52,8 @@ def fit(
         from ermlab.tables.readers import read_table
 
         check_output(out, table)
-        roles = Roles(target, None if task is None else task.value, features or (), drop or ())
-        rows = read_table(table, ReadOptions(**reading), [target])
+        roles = Roles(target, task, features or (), drop or ())
+        rows = read_table(table, ReadOptions(**options), [target])
         fitted = fit_table(rows, roles, kind.value, y_range=y_range, seed=seed)
         save(fitted.model, out, schema=fitted.schema)
     say(*fitted.summary, *map(str, fitted.findings), f"Wrote {out}")

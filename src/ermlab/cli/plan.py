@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from ermlab.cli import options
+from ermlab.cli.flags import with_flags
+from ermlab.cli.options import JsonOption
 from ermlab.cli.console import say
 
 
+@with_flags()
 def plan(
     expected: Annotated[
         float, Option(metavar="VALUE", help="The value that you expect to measure.")
@@ -26,9 +28,9 @@ def plan(
     group: Annotated[
         bool, Option("--group", help="Count groups of rows; --std is then that of a group's mean.")
     ] = False,
-    loss: options.LossOption = "zero_one",
-    y_range: options.KnownRangeOption = None,
-    cap: options.CapOption = None,
+    loss: str = "zero_one",
+    y_range: tuple[float, float] | None = None,
+    cap: float | None = None,
     std: Annotated[
         float | None,
         Option(metavar="S", help="The standard deviation of a row's loss. By default, the worst."),
@@ -36,19 +38,19 @@ def plan(
     power: Annotated[
         float, Option(metavar="P", help="The chance of passing that the second figure is for.")
     ] = 0.9,
-    delta: options.DeltaOption = 0.05,
-    json: options.JsonOption = False,
+    delta: float = 0.05,
+    json: JsonOption = False,
 ) -> None:
     """Say how many held-out rows a certificate needs.
 
     Example: ermlab plan --expected 0.05 --max-risk 0.08
     """
-    from ermlab.workflows.signoff.plan import describe_plan, make_plan
+    from ermlab.workflows.plan import describe_plan, make_plan
 
     result = make_plan(
         expected,
         max_risk,
-        str(loss),
+        loss,
         require=require,
         share=share,
         group=group,

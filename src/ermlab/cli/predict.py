@@ -8,18 +8,18 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ermlab.cli import options
+from ermlab.cli.flags import with_flags
+from ermlab.cli.options import ModelArgument, TableArgument
 from ermlab.cli.console import say
-from ermlab.cli.reading import reads_tables
 from ermlab.core.files import check_output, write_file
 from ermlab.core.text import count, printable
 from ermlab.reports.terminal import spinner
 
 
-@reads_tables
+@with_flags()
 def predict(
-    file: options.ModelArgument,
-    table: options.TableArgument,
+    file: ModelArgument,
+    table: TableArgument,
     out: Annotated[
         Path,
         Option(
@@ -31,7 +31,7 @@ def predict(
         Option(metavar="COL", help="A column to copy to the output, like a key. May be repeated."),
     ] = None,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Predict each row of a table with a saved model. Columns are matched by name.
 
@@ -45,7 +45,7 @@ def predict(
         is_piped = _is_standard_output(out)
         if not is_piped:
             check_output(out, file, table)
-        rows, findings = predict_table(file, table, ReadOptions(**reading), keep or ())
+        rows, findings = predict_table(file, table, ReadOptions(**options), keep or ())
         content = as_bytes(rows, out)
     if is_piped:
         sys.stdout.buffer.write(content)

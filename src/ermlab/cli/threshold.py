@@ -4,26 +4,26 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ermlab.cli import options
+from ermlab.cli.flags import with_flags
+from ermlab.cli.options import JsonOption, TableArgument
 from ermlab.cli.console import say
-from ermlab.cli.reading import reads_tables
 
 Level = Annotated[float | None, Option(metavar="P", help="The level to guarantee, such as 0.9.")]
 
 
-@reads_tables
+@with_flags()
 def threshold(
-    table: options.TableArgument,
+    table: TableArgument,
     truth: Annotated[str, Option(metavar="COL", help="The column of true classes.")],
     prediction: Annotated[str, Option(metavar="COL", help="The column of scores.")],
     recall: Level = None,
     specificity: Level = None,
     precision: Level = None,
-    positive: options.PositiveOption = None,
-    delta: options.DeltaOption = 0.05,
-    json: options.JsonOption = False,
+    positive: str | None = None,
+    delta: float = 0.05,
+    json: JsonOption = False,
     *,
-    reading: dict[str, Any],
+    options: dict[str, Any],
 ) -> None:
     """Choose a threshold whose recall, specificity or precision on new rows is guaranteed.
 
@@ -32,15 +32,15 @@ def threshold(
     from ermlab.reports.pages import as_json
     from ermlab.tables.options import ReadOptions
     from ermlab.tables.readers import read_table
-    from ermlab.workflows.signoff.thresholds import threshold_from_table
+    from ermlab.workflows.thresholds import threshold_from_table
 
-    rows = read_table(table, ReadOptions(**reading), [truth, prediction])
+    rows = read_table(table, ReadOptions(**options), [truth, prediction])
     levels = {"recall": recall, "specificity": specificity, "precision": precision}
     chosen, rule, certificate = threshold_from_table(
         rows, truth, prediction, levels, positive, delta
     )
     if json:
-        fields = {"schema_version": 1, "threshold": chosen, "rule": rule} | certificate.to_dict()
+        fields = {"schema_version": 2, "threshold": chosen, "rule": rule, **certificate.to_dict()}
         print(as_json(fields).decode(), end="")
     else:
         say(f"Predict the positive class where {rule}.")

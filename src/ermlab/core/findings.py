@@ -32,15 +32,16 @@ Kind = Literal[
     "labels_as_scores",
     "winning_class_score",
     "empty_segment",
+    "fill_value",
+    "unused_weights",
+    "dominant_row",
     # What a result covers.
     "clipped",
     "capped",
-    "groups",
     "sampled",
     "repeated_rows",
     "weak_twins",
     "unused_option",
-    "weak_requirement",
     # Flaws of the test itself.
     "target_leak",
     "copies",

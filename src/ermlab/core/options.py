@@ -47,13 +47,13 @@ def either(*, python: str, command_line: str) -> str:
 
 def argument(name: str) -> str:
     """Return an option as the subject of a rule on its value: `delta` or `--delta`."""
-    return either(python=name, command_line=_flag(name))
+    return either(python=name, command_line=flag(name))
 
 
 def option(name: str, value: object = None) -> str:
     """Return an option as the caller types it, with `value` if there is one."""
     if value is None:
-        return either(python=f"{name}=", command_line=_flag(name))
+        return either(python=f"{name}=", command_line=flag(name))
     words = _words(name, value)
     # A code for missing values often starts with a dash, and would look like another flag.
     on_command_line = "=".join(map(shlex.quote, words)) if name == "na" else shlex.join(words)
@@ -65,7 +65,7 @@ def option_like(name: str, *placeholders: str) -> str:
     values = ", ".join(placeholders)
     return either(
         python=f"{name}=({values})" if len(placeholders) > 1 else f"{name}={values}",
-        command_line=" ".join([_flag(name), *map(str.upper, placeholders)]),
+        command_line=" ".join([flag(name), *map(str.upper, placeholders)]),
     )
 
 
@@ -79,31 +79,35 @@ def command_line(start: Sequence[object], options: Mapping[str, object]) -> str:
     return shlex.join(words)
 
 
-def python_call(function: str, objects: Mapping[str, object], options: Mapping[str, object]) -> str:
-    """Return the call that repeats a run, without the options that were left out.
+def python_call(function: str, arguments: Mapping[str, object]) -> str:
+    """Return the call that repeats a run. The first argument is positional.
 
-    The `objects`, of which the first is the table, stand as variables unless they are text or
-    paths.
+    Those that are None or empty are left out, and objects such as frames stand as variables.
     """
     words: list[str] = []
-    for name, value in objects.items():
-        if value is not None:
-            written = _literal(os.fspath(value)) if isinstance(value, str | os.PathLike) else name
-            words.append(f"{name}={written}" if words else written)
-    for name, value in options.items():
+    for name, given in arguments.items():
+        value = _plain(os.fspath(given) if isinstance(given, os.PathLike) else given)
         if value is not None and not (isinstance(value, list) and not value):
-            words.append(f"{name}={_literal(value)}")
+            written = _literal(value) if _is_literal(value) else name
+            words.append(f"{name}={written}" if words else written)
     return f"ermlab.{function}({', '.join(words)})"
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
+    """Return an option's name on the command line."""
     return "--" + _OTHER_FLAGS.get(name, name).replace("_", "-")
+
+
+def _is_literal(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_literal, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str | int | float | None)
 
 
 def _words(name: str, value: object) -> list[str]:
     if isinstance(value, bool):
-        return [_flag(name if value else f"no_{name}")]
-    return [_flag(name), *map(str, value if isinstance(value, tuple) else [value])]
+        return [flag(name if value else f"no_{name}")]
+    return [flag(name), *map(str, value if isinstance(value, tuple) else [value])]
 
 
 def _plain(value: object) -> object:

@@ -35,6 +35,10 @@ class Output(Enum):
         return self not in (Output.NUMBERS, Output.ANYTHING)
 
     @property
+    def is_scores(self) -> bool:
+        return self in (Output.PROBABILITIES, Output.SCORES, Output.RANKING)
+
+    @property
     def is_labels(self) -> bool:
         return self in (Output.LABELS, Output.DECISIONS)
 

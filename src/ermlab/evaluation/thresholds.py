@@ -16,8 +16,8 @@ from ermlab.core.options import argument, option
 from ermlab.core.task import Output
 from ermlab.core.validation import check_delta, check_number
 from ermlab.metrics.inputs import read_eval_set
-from ermlab.metrics.named_arrays import ClassOptions, NamedArray
-from ermlab.metrics.protocol import EvalSet
+from ermlab.metrics.named_arrays import ClassOptions, NamedArray, require_same_order
+from ermlab.metrics.eval_set import EvalSet
 
 _PRECISION_CANDIDATES = 16
 
@@ -57,6 +57,7 @@ def choose_threshold(
     certificate : Certificate
         Its `lower` is at least the level. It has no upper bound but 1.
     """
+    require_same_order(y_true=y_true, scores=scores)
     truth, column = NamedArray.of(y_true, "y_true"), NamedArray.of(scores, "scores")
     options = ClassOptions(positive=positive, assume_sorted=False)
     levels = {"recall": recall, "specificity": specificity, "precision": precision}

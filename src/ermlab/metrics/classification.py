@@ -10,30 +10,12 @@ import numpy as np
 from ermlab.core.arrays import Floats
 from ermlab.core.findings import Finding
 from ermlab.core.task import Output
-from ermlab.metrics.mean_loss import MeanLoss
-from ermlab.metrics.protocol import EvalSet
+from ermlab.metrics.mean_metric import MeanLoss
+from ermlab.metrics.eval_set import EvalSet
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ClassLoss(MeanLoss):
-    @abstractmethod
-    def constants(self, shares: Floats) -> list[Any]:
-        """Return the predictions among which the best constant is, for classes of these shares."""
-
-    def baseline(self, rows: EvalSet) -> float:
-        counts = np.bincount(rows.truth, rows.row_weights, minlength=rows.n_classes)
-        shares, classes = counts / counts.sum(), np.arange(rows.n_classes)
-
-        def loss_of(constant: Any) -> float:
-            predicted = np.repeat([constant], len(classes), axis=0)
-            one_of_each = EvalSet(truth=classes, predicted=predicted, n_classes=rows.n_classes)
-            return float(self.losses(one_of_each) @ shares)
-
-        return min(map(loss_of, self.constants(shares)))
-
-
-@dataclass(frozen=True, kw_only=True)
-class ErrorRate(_ClassLoss):
+class ErrorRate(MeanLoss):
     takes: ClassVar[Output] = Output.LABELS
     is_zero_or_one: ClassVar[bool] = True
     uncapped_name: ClassVar[str] = "error rate"
@@ -44,12 +26,13 @@ class ErrorRate(_ClassLoss):
     def uncapped_losses(self, rows: EvalSet) -> Floats:
         return (rows.truth != rows.predicted).astype(float)
 
-    def constants(self, shares: Floats) -> list[Any]:
-        return [shares.argmax()]
+    def constants(self, rows: EvalSet) -> list[Any]:
+        shares = rows.class_shares
+        return np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)].tolist()
 
 
 @dataclass(frozen=True, kw_only=True)
-class HingeLoss(_ClassLoss):
+class HingeLoss(MeanLoss):
     takes: ClassVar[Output] = Output.SCORES
     uncapped_name: ClassVar[str] = "hinge loss"
     qualifier: ClassVar[str] = " of scores clipped to [-1, 1]"
@@ -60,8 +43,11 @@ class HingeLoss(_ClassLoss):
     def uncapped_losses(self, rows: EvalSet) -> Floats:
         return 1 - (2.0 * rows.truth - 1) * rows.predicted.clip(-1, 1)
 
-    def constants(self, shares: Floats) -> list[Any]:
-        return [2.0 * shares.argmax() - 1, 0.0]
+    def raw_losses(self, rows: EvalSet) -> Floats:
+        return np.maximum(1 - (2.0 * rows.truth - 1) * rows.predicted, 0)
+
+    def constants(self, rows: EvalSet) -> list[Any]:
+        return [-1.0, 1.0]
 
     def findings(self, rows: EvalSet) -> list[Finding]:
         if np.unique(rows.predicted).tolist() != [0, 1]:
@@ -78,12 +64,16 @@ class HingeLoss(_ClassLoss):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ProbabilityLoss(_ClassLoss):
+class _ProbabilityLoss(MeanLoss):
     takes: ClassVar[Output] = Output.PROBABILITIES
 
-    def constants(self, shares: Floats) -> list[Any]:
-        """Return the classes' shares, and certainty of the commonest, which may win under a cap."""
-        return [shares, (np.arange(len(shares)) == shares.argmax()).astype(float)]
+    def constants(self, rows: EvalSet) -> list[Any]:
+        """Return the classes' shares. Under a cap, giving up on the rarest classes may win."""
+        shares = rows.class_shares
+        cuts = np.unique(shares) if self.is_capped else [0.0]
+        kept = (np.where(shares >= cut, shares, 0.0) for cut in cuts)
+        certain = [np.eye(len(shares))[shares.argmax()]] if self.is_capped else []
+        return [*(some / some.sum() for some in kept), *certain]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,3 +102,7 @@ class LogLoss(_ProbabilityLoss):
     def uncapped_losses(self, rows: EvalSet) -> Floats:
         with np.errstate(divide="ignore"):
             return -np.log(rows.predicted[np.arange(len(rows)), rows.truth])
+
+    def raw_losses(self, rows: EvalSet) -> Floats:
+        """As in scikit-learn, a probability of 0 counts as the precision of floats."""
+        return np.minimum(self.uncapped_losses(rows), max(self.cap, -math.log(math.ulp(1))))

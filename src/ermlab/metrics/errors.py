@@ -1,8 +1,8 @@
 """RMSE, MAE, MAPE, R² and percentiles of the error. None needs a range of the labels."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,250 +16,163 @@ from ermlab.core.limits import MAX_TARGET
 from ermlab.core.options import option
 from ermlab.core.task import Output
 from ermlab.metrics import means
-from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
-from ermlab.metrics.regression import AbsoluteError, SquaredError
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.means import RowValues, bound_mean
+from ermlab.metrics.protocol import BoundOptions, Interval, Metric
+from ermlab.metrics.regression import MIN_ERROR, AbsoluteError, SquaredError
 
-_MIN_ERROR = 1 / MAX_TARGET  # The squares of smaller errors would underflow.
+_SLACK = ROUND_UP - 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class _OfErrors(Metric):
-    """A metric of the absolute errors. With `y_range`, predictions are clipped to it."""
-
-    takes: ClassVar[Output] = Output.NUMBERS
-    higher_is_better: ClassVar[bool] = False
+class MeanAbsoluteError(AbsoluteError):
     options: ClassVar[tuple[str, ...]] = ("y_range",)
-
-    y_range: tuple[float, float] | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "y_range", SquaredError(y_range=self.y_range).y_range)
-
-    @property
-    def absolute(self) -> AbsoluteError:
-        return AbsoluteError(y_range=self.y_range)
-
-    @property
-    def qualifier(self) -> str:
-        return self.absolute.qualifier
-
-    def limits(self, n_classes: int) -> tuple[float, float]:
-        return self.absolute.limits(n_classes)
-
-    def errors(self, rows: EvalSet) -> Floats:
-        errors = self.absolute.losses(rows)
-        if (largest := errors.max()) > MAX_TARGET or 0 < largest < _MIN_ERROR:
-            raise InputError(
-                f"The largest error must lie between {_MIN_ERROR:g} and {MAX_TARGET:g}, or be 0; "
-                f"for {rows.name} it is {largest:g}. Rescale the labels and predictions."
-            )
-        return errors
-
-    def squares(self, rows: EvalSet) -> Floats:
-        return rows.unit_means(self.errors(rows) ** 2)
-
-    def assumptions(self) -> tuple[str, ...]:
-        return self.absolute.assumptions()
-
-    def findings(self, rows: EvalSet) -> list[Finding]:
-        return self.absolute.findings(rows)
-
-    def _bound_mean(self, values: Floats, largest: float, how: BoundOptions) -> Interval:
-        """Bound a mean of losses apart from the worst, and with a range also in full."""
-        trimmed = means.bound_nonnegative_mean(values, how.delta)
-        if self.y_range is None:
-            means.require_own_method(how, f"{self.name} without a range")
-            return trimmed
-        in_full = means.bound_mean(values / largest, how, unit=largest)
-        return replace(in_full, trimmed=(trimmed.upper, trimmed.upper_trim))
-
-    def _region(
-        self, rows: EvalSet, other: EvalSet, how: BoundOptions, n_extremes: int
-    ) -> "_Region":
-        """Return the cases on which a difference is bounded: all, or those within the extremes."""
-        means.require_own_method(how, f"difference in {self.name}")
-        if self.y_range is not None:
-            return _Region(self.absolute.limits(0)[1] ** 2, how.delta, 0, 0.0)
-        largest = max(self.squares(rows).max(), self.squares(other).max())
-        share = unbounded.tail_share(rows.n_units, how.delta / 2, n_extremes)
-        return _Region(float(largest), how.delta / 2, n_extremes, share)
-
-
-@dataclass(frozen=True)
-class _Region:
-    """Cases whose squared errors are at most `largest`. They are all but `share` of the cases.
-
-    Without a declared range, `n_extremes` rows mark the region's edges. Given those, the other rows
-    are independent draws from within it. `delta` is what remains for the bounds there.
-    """
-
-    largest: float
-    delta: float
-    n_extremes: int
-    share: float
-
-    def mean(self, values: Floats, low: float, part: float) -> tuple[float, float]:
-        """Bound the mean of values between `low` and `largest`, at a part of δ for each side."""
-        delta, without = self.delta * part, self.n_extremes
-        return (
-            unbounded.mean_lower_above(values, low, delta, without=without),
-            unbounded.mean_upper_below(values, self.largest, delta, without=without),
-        )
-
-    def quotient(self, top: tuple[float, float], bottom: tuple[float, float]) -> Interval:
-        """Bound a quotient from bounds on its numerator and on its positive denominator."""
-
-        def upper(top: float) -> float:
-            if top <= 0:
-                return top / bottom[1] / ROUND_UP if bottom[1] else 0.0
-            return top / bottom[0] * ROUND_UP if bottom[0] else math.inf
-
-        found = Interval(
-            0.0 - upper(-top[0]), upper(top[1]), "gaffke", trims_extremes=self.share > 0
-        )
-        return replace(found, lower_trim=self.share, upper_trim=self.share)
+    uncapped_name: ClassVar[str] = "mean absolute error (MAE)"
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanAbsoluteError(_OfErrors):
-    name: ClassVar[str] = "mean absolute error (MAE)"
-
-    def value(self, rows: EvalSet) -> float:
-        return float(rows.unit_means(self.errors(rows)).mean())
-
-    def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        return self._bound_mean(rows.unit_means(self.errors(rows)), self.limits(0)[1], how)
-
-    def difference_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
-        if self.y_range is not None:
-            return self.absolute.difference_bounds(rows, other, how)
-        means.require_own_method(how, f"{self.name} without a range")
-        return means.bound_unlimited_mean(
-            rows.unit_means(self.errors(rows) - self.errors(other)), how.delta
-        )
-
-    def baseline(self, rows: EvalSet) -> float | None:
-        return self.absolute.baseline(rows)
-
-
-@dataclass(frozen=True, kw_only=True)
-class MeanAbsolutePercentageError(MeanAbsoluteError):
+class MeanAbsolutePercentageError(AbsoluteError):
     """The mean of |error| / |truth|, as a share. No range of the labels limits it."""
 
-    name: ClassVar[str] = "mean absolute percentage error (MAPE)"
     options: ClassVar[tuple[str, ...]] = ()
+    uncapped_name: ClassVar[str] = "mean absolute percentage error (MAPE)"
 
-    def errors(self, rows: EvalSet) -> Floats:
+    def raw_losses(self, rows: EvalSet) -> Floats:
         sizes = np.abs(rows.truth.astype(float))
-        if n := np.count_nonzero(sizes < _MIN_ERROR):
+        if n := np.count_nonzero(sizes < MIN_ERROR):
             raise InputError(
                 f"MAPE divides by the truth, so no truth may be zero; {n:,} of {len(rows):,} are. "
                 f"Use {option('metric', 'mae')}."
             )
-        return super().errors(rows) / sizes
+        return super().raw_losses(rows) / sizes
 
-    def baseline(self, rows: EvalSet) -> None:
-        return None
+    def constants(self, rows: EvalSet) -> list[Any]:
+        return []
 
 
 @dataclass(frozen=True, kw_only=True)
-class RootMeanSquaredError(_OfErrors):
-    name: ClassVar[str] = "root mean squared error (RMSE)"
+class RootMeanSquaredError(SquaredError):
+    options: ClassVar[tuple[str, ...]] = ("y_range",)
+    uncapped_name: ClassVar[str] = "root mean squared error (RMSE)"
 
-    def value(self, rows: EvalSet) -> float:
-        return math.sqrt(self.squares(rows).mean())
+    def from_mean(self, mean: Any) -> Any:
+        return np.sqrt(mean)
 
-    def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        largest = self.limits(0)[1]
-        found = self._bound_mean(self.squares(rows), largest**2, how)
-        trimmed = found.trimmed and (_root_up(found.trimmed[0]), found.trimmed[1])
-        upper = min(_root_up(found.upper), largest)
-        return replace(found, lower=math.sqrt(found.lower) / ROUND_UP, upper=upper, trimmed=trimmed)
+    def to_mean(self, value: float) -> float:
+        return value**2 * ROUND_UP
 
-    def difference_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
-        """√A − √B = (A − B) / (√A + √B), in which the numerator pairs the rows.
+    def paired_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
+        """Bound √(B + D) − √B, where B is the other's MSE, and D the paired difference of MSEs.
 
-        The true sign of A − B decides which side of the denominator's bounds matters to each side
-        of the result. So each rests on one bound at δ/2 and two at δ/4.
+        It rises with D. So each side rests on one bound on D at δ/2, and on both bounds on B at
+        δ/4. It nears 0 as B grows, and B + D cannot be negative.
         """
-        ours, theirs, region = (
-            self.squares(rows),
-            self.squares(other),
-            self._region(rows, other, how, 1),
-        )
-        roots = np.sqrt([region.mean(squares, 0.0, 1 / 4) for squares in (ours, theirs)]).sum(
-            axis=0
-        )
-        return region.quotient(
-            region.mean(ours - theirs, -region.largest, 1 / 2), tuple(roots.tolist())
-        )
+        is_proved = not (self.lacks_range or means.prefers_approximate(how))
+        excess = super().paired_bounds(rows, other, how.share(1 / 2 if is_proved else 1))
+        theirs = bound_mean(self.row_values(other), rows, how.share(1 / 4 if is_proved else 1))
+        if rows.n_missing and not is_proved:
+            return excess.between(-math.inf, math.inf)
 
-    def baseline(self, rows: EvalSet) -> float:
-        return math.sqrt(SquaredError(y_range=self.y_range).baseline(rows))
+        def difference(D: Any, *, nearest_zero: Any) -> Any:
+            B = np.where(nearest_zero, theirs.upper, np.clip(-D, theirs.lower, theirs.upper))
+            D = np.maximum(D, -B)
+            return D / np.maximum(np.sqrt(B + D) + np.sqrt(B), math.ulp(0))
+
+        lower = difference(excess.lower, nearest_zero=excess.lower > 0)
+        upper = difference(excess.upper, nearest_zero=excess.upper < 0)
+        return excess.between(lower - _SLACK * abs(lower), upper + _SLACK * abs(upper))
+
+    def watched(
+        self, rows: EvalSet, other: EvalSet | None, limit: float
+    ) -> tuple[RowValues, float]:
+        """For a difference: √A − √B ≤ c implies A ≤ B if c ≤ 0, and else A ≤ 1.25 B + 5 c²."""
+        if other is None or limit <= 0:
+            return super().watched(rows, other, limit if other is None else 0.0)
+        return self.row_values(rows).minus(self.row_values(other), 1.25), 5 * limit**2
 
 
 @dataclass(frozen=True, kw_only=True)
-class RSquared(_OfErrors):
+class RSquared(Metric):
     """1 − MSE / Var y. The bounds on the two take half of δ each."""
 
-    name: ClassVar[str] = "R²"
+    takes: ClassVar[Output] = Output.NUMBERS
     higher_is_better: ClassVar[bool] = True
+    options: ClassVar[tuple[str, ...]] = ("y_range",)
+    takes_groups: ClassVar[bool] = False
+    name: ClassVar[str] = "R²"
+
+    y_range: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "y_range", self._mse.y_range)
+
+    @property
+    def _mse(self) -> SquaredError:
+        return SquaredError(y_range=self.y_range)
+
+    @property
+    def qualifier(self) -> str:
+        return self._mse.qualifier
+
+    @property
+    def lacks_range(self) -> bool:
+        return self.y_range is None
 
     def limits(self, n_classes: int) -> tuple[float, float]:
         return -math.inf, 1.0
 
     def value(self, rows: EvalSet) -> float:
-        variance = self._truths(rows).var()
-        return float(1 - self.squares(rows).mean() / variance) if variance else math.nan
+        return 1 - self._mse.value(rows) / (self._variance(rows) or math.nan)
+
+    def raw_value(self, rows: EvalSet) -> float:
+        return 1 - self._mse.raw_value(rows) / (self._variance(rows) or math.nan)
 
     def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        means.require_own_method(how, self.name)
-        y, half = self._truths(rows), replace(how, delta=how.delta / 2)
-        mse = self._bound_mean(self.squares(rows), self.absolute.limits(0)[1] ** 2, half)
-        least = unbounded.variance_lower(y, half.delta)
-        most = (
-            math.inf
-            if self.y_range is None
-            else unbounded.variance_upper(y, *self.y_range, half.delta)
-        )
-
-        def lower(mse_upper: float) -> float:
-            return (
-                math.nextafter(1 - mse_upper / least * ROUND_UP, -math.inf) if least else -math.inf
-            )
-
-        upper = min(math.nextafter(1 - mse.lower / most / ROUND_UP, math.inf), 1.0)
-        trimmed = mse.trimmed and (lower(mse.trimmed[0]), mse.trimmed[1])
-        return Interval(
-            lower(mse.upper), upper, "gaffke", lower_trim=mse.upper_trim, trimmed=trimmed
+        found = self._over_variance(self._mse.row_values(rows), rows, how)
+        return found.between(
+            math.nextafter(1 - found.upper, -math.inf), math.nextafter(1 - found.lower, math.inf)
         )
 
     def difference_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
-        """The difference is (B − A) / Var y. Without a range, y's extremes are edges too."""
-        y, region = self._truths(rows), self._region(rows, other, how, 3)
-        delta, without = region.delta / 2, region.n_extremes
-        low, high = self.y_range or (float(y.min()), float(y.max()))
-        variance = (
-            unbounded.variance_lower(y, delta, without=without),
-            unbounded.variance_upper(y, low, high, delta, without=without),
-        )
-        gains = self.squares(other) - self.squares(rows)
-        return region.quotient(region.mean(gains, -region.largest, 1 / 2), variance)
+        gains = self._mse.row_values(other).minus(self._mse.row_values(rows))
+        return self._over_variance(gains, rows, how)
 
     def baseline(self, rows: EvalSet) -> float:
         return 0.0
 
     def assumptions(self) -> tuple[str, ...]:
-        trimmed = (
-            "A bound on one model's R² leaves cases out of the squared error, but not out of the "
-            "variance. A bound on a difference leaves them out of both."
-        )
-        return super().assumptions() or (trimmed,)
+        return self._mse.assumptions()
+
+    def findings(self, rows: EvalSet) -> list[Finding]:
+        return self._mse.findings(rows)
+
+    def _over_variance(self, values: RowValues, rows: EvalSet, how: BoundOptions) -> Interval:
+        """Bound a mean divided by Var y. Truths that are missing leave the variance unknown."""
+        means.require_own_method(how, self.name)
+        top, y, half = bound_mean(values, rows, how.share(1 / 2)), self._truths(rows), how.delta / 2
+        if rows.n_missing:
+            least, most = 0.0, math.inf
+        elif top.approximation or self.y_range is None:
+            squares = (y - y.mean()) ** 2
+            least = unbounded.mean_lower_above(squares, 0.0, half)
+            most = unbounded.approximate_mean_upper(squares, half, 0.0) or math.inf
+        else:
+            least = unbounded.variance_lower(y, half)
+            most = unbounded.variance_upper(y, *self.y_range, half)
+
+        def upper(numerator: float) -> float:
+            if numerator <= 0:
+                return numerator / most / ROUND_UP
+            return numerator / least * ROUND_UP if least else math.inf
+
+        return top.between(0.0 - upper(-float(top.lower)), upper(float(top.upper)))
+
+    def _variance(self, rows: EvalSet) -> float:
+        return float(np.cov(self._truths(rows), aweights=rows.weights, ddof=0))
 
     def _truths(self, rows: EvalSet) -> Floats:
-        rows.refuse_groups(self.name, "is not a mean of the groups' own values")
         y = rows.truth.astype(float)
-        if (spread := np.ptp(y)) > MAX_TARGET or 0 < spread < _MIN_ERROR:
+        if (spread := np.ptp(y)) > MAX_TARGET or 0 < spread < MIN_ERROR:
             raise InputError(
                 f"The truths spread over {spread:g}, too far from 1 to square. Rescale them."
             )
@@ -267,8 +180,10 @@ class RSquared(_OfErrors):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ErrorPercentile(_OfErrors):
-    options: ClassVar[tuple[str, ...]] = ()
+class ErrorPercentile(Metric):
+    takes: ClassVar[Output] = Output.NUMBERS
+    higher_is_better: ClassVar[bool] = False
+    takes_groups: ClassVar[bool] = False
 
     percent: float = 90
 
@@ -276,15 +191,17 @@ class ErrorPercentile(_OfErrors):
     def name(self) -> str:
         return f"{self.percent:g}% quantile of the absolute error"
 
+    def limits(self, n_classes: int) -> tuple[float, float]:
+        return 0.0, math.inf
+
     def value(self, rows: EvalSet) -> float:
-        return float(np.quantile(self.errors(rows), self.percent / 100))
+        return float(np.quantile(AbsoluteError().losses(rows), self.percent / 100))
 
     def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        means.require_own_method(how, self.name)
-        rows.refuse_groups(self.name, "counts rows, which are then not independent")
-        lower, upper = quantile_bounds(self.errors(rows), self.percent / 100, how.delta)
+        means.require_own_method(how, f"the {self.name}")
+        errors, level = AbsoluteError().losses(rows), self.percent / 100
+        (lower, _), (_, upper) = (
+            quantile_bounds(np.append(errors, [unknown] * rows.n_missing), level, how.delta)
+            for unknown in (0.0, math.inf)
+        )
         return Interval(max(lower, 0.0), upper, "order statistic")
-
-
-def _root_up(value: float) -> float:
-    return math.sqrt(value) * ROUND_UP

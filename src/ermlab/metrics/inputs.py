@@ -18,8 +18,10 @@ from ermlab.core.options import argument
 from ermlab.core.task import Output
 from ermlab.core.validation import as_numbers, check_number
 from ermlab.metrics import labels, probabilities, thresholds
+from ermlab.metrics.eval_set import Groups
+from ermlab.metrics.fill_values import fill_values
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray
-from ermlab.metrics.protocol import EvalSet
+from ermlab.metrics.eval_set import EvalSet
 
 _SHORT_TEXT = 64  # NumPy's string functions need padded text, which is cheap up to this length.
 
@@ -29,7 +31,7 @@ def read_eval_sets(
     truth: NamedArray,
     predictions: Sequence[tuple[NamedArray, float | None]],
     options: ClassOptions,
-    groups: Ints | None = None,
+    groups: Groups | None = None,
 ) -> list[EvalSet]:
     """Return the rows of several models, each from its predictions and its threshold, if any."""
     scored = [
@@ -49,7 +51,7 @@ def read_eval_set(
     truth: NamedArray,
     prediction: NamedArray,
     options: ClassOptions,
-    groups: Ints | None = None,
+    groups: Groups | None = None,
 ) -> EvalSet:
     """Return the rows in the form that a metric `takes`."""
     shapes = truth.values.shape, prediction.values.shape
@@ -63,6 +65,9 @@ def read_eval_set(
         prediction, options = probabilities.reduced(takes, truth, prediction, options)
     if takes is Output.DECISIONS and options.positive is None:
         options = replace(options, positive=options.positive_key(truth))
+    if takes is Output.LABELS and options.positive is not None and options.threshold is None:
+        options.positive_key(truth)  # It must be a class, but an accuracy is over all classes.
+        options = replace(options, positive=None)
     match takes:
         case Output.NUMBERS:
             rows = EvalSet(truth=_numbers(truth), predicted=_numbers(prediction))
@@ -78,16 +83,17 @@ def read_eval_set(
             rows = thresholds.read_thresholded(truth, prediction, options, options.threshold)
         case Output.LABELS | Output.DECISIONS:
             rows = labels.read_labels(truth, prediction, options)
-    findings = tuple(replace(found, columns=columns) for found in rows.findings)
-    return replace(rows, groups=groups, name=prediction.name, columns=columns, findings=findings)
-
-
-def read_groups(groups: Any, n_rows: int) -> Labels | None:
-    """Return each row's group, or None without groups."""
-    labels = None if groups is None else Labels.of(groups, "groups")
-    if labels is not None and len(labels) != n_rows:
-        raise InputError(f"groups must have one entry per row ({n_rows}); got {len(labels)}.")
-    return labels
+    findings = [replace(found, columns=columns) for found in rows.findings]
+    if options.has_truth:
+        findings += fill_values(takes, truth, prediction)
+    return replace(
+        rows,
+        groups=groups,
+        name=prediction.name,
+        columns=columns,
+        place=prediction.place,
+        findings=tuple(findings),
+    )
 
 
 def _numbers(column: NamedArray) -> Floats:

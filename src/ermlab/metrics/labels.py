@@ -11,7 +11,7 @@ from ermlab.core.findings import Finding
 from ermlab.core.labels import Classes, Labels, lookalikes
 from ermlab.core.options import option
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive
-from ermlab.metrics.protocol import EvalSet
+from ermlab.metrics.eval_set import EvalSet
 
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(?:e-\d+|\s?%)?|-?\de-\d+", re.IGNORECASE)
 _WHOLE = re.compile(r"-?\d{1,15}")
@@ -19,18 +19,23 @@ _FEW_CLASSES = 20
 
 
 def read_labels(truth: NamedArray, prediction: NamedArray, options: ClassOptions) -> EvalSet:
-    """Return both as positions among the true classes, followed by any that are only predicted."""
+    """Return both as positions among the known classes, followed by any that are only predicted."""
     if prediction.values.ndim == 2 and prediction.values.shape[1] > 1:
         raise _not_labels(f"{prediction.name} has shape {prediction.values.shape}", options)
     actual, predicted = truth.labels, prediction.labels
-    classes = actual.classes.extended(predicted.classes)
-    if options.classes is None or (options.classes.positions(classes) < 0).any():
-        _check_same_naming(truth, prediction, classes, options)
-    codes = predicted.codes_in(classes)
+    present = actual.classes.extended(predicted.classes)
+    if options.classes is None or (options.classes.positions(present) < 0).any():
+        _check_same_naming(truth, prediction, present, options)
     findings = _unknown_classes(prediction, actual.classes, options)
     if options.positive is None:
+        known = actual.classes.extended(options.classes or actual.classes)
+        classes = known.extended(predicted.classes)
         return EvalSet(
-            truth=actual.codes, predicted=codes, n_classes=len(classes), findings=findings
+            truth=actual.codes,
+            predicted=predicted.codes_in(classes),
+            n_classes=len(classes),
+            classes=known,
+            findings=findings,
         )
     positive = options.positive_key(truth)
     if positive not in predicted.classes.keys:

@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any, Self
+
+import narwhals as nw
+from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 
 from ermlab.core.arrays import Array, as_array
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
+from ermlab.core.frames import is_frame
 from ermlab.core.labels import Classes, Labels, label_key
 from ermlab.core.options import argument, option
 
@@ -28,7 +33,7 @@ class NamedArray:
     def of(cls, values: Any, name: str) -> Self:
         """Return an argument of a function, in any container."""
         array = as_array(values, name)
-        if hasattr(values, "columns"):
+        if is_frame(values):
             return cls(name, array, tuple(values.columns))
         header = getattr(values, "name", None)  # That of a series.
         return cls(name, array, (header,) if isinstance(header, str) and header else ())
@@ -40,6 +45,23 @@ class NamedArray:
     @cached_property
     def labels(self) -> Labels:
         return Labels.of(self.values, self.name)
+
+
+def require_same_order(**arguments: Any) -> None:
+    """Refuse pandas objects with the same index in different orders: rows pair by position."""
+    indexes = {
+        name: nw.maybe_get_index(nw.from_native(value, allow_series=True))
+        for name, value in arguments.items()
+        if is_pandas_like_series(value) or is_pandas_like_dataframe(value)
+    }
+    for (name, index), (other, theirs) in combinations(indexes.items(), 2):
+        assert index is not None and theirs is not None  # noqa: PT018
+        if not index.equals(theirs) and len(index) == len(theirs) and set(index) == set(theirs):
+            raise InputError(
+                f"Rows are paired by position, but {name} and {other} have the same index in "
+                f"different orders. To pair by the index, pass {other}.loc[{name}.index]. To pair "
+                f"by position, pass {other}.to_numpy()."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +81,11 @@ class ClassOptions:
     assume_sorted : bool
         Whether classes are in sorted order if nothing else is said. That is scikit-learn's rule for
         arrays; a table may come from any system.
+    lists_positive_last : bool
+        Whether the user listed two `classes` as the negative and the positive one. The order of a
+        model's classes, or of columns of probabilities, says no such thing.
+    has_truth : bool
+        False for scores, which stand in for the truths that they do not need.
     """
 
     classes: Classes | None = None
@@ -66,17 +93,16 @@ class ClassOptions:
     threshold: float | None = None
     other_has_scores: bool = False
     assume_sorted: bool = True
+    lists_positive_last: bool = False
+    has_truth: bool = True
 
     def positive_key(self, truth: NamedArray) -> str:
         """Return the key of the positive class. In a declared or signed pair it needs no name."""
         classes = truth.labels.classes
         if self.positive is None:
-            is_pair = (
-                self.classes is not None
-                and len(self.classes) == 2
-                and (self.classes.positions(classes) >= 0).all()
-            )
-            implied = self.classes if is_pair else signed_classes(classes)
+            known = classes if self.classes is None else self.classes.extended(classes)
+            is_declared = self.lists_positive_last and len(known) == len(self.classes or ()) == 2
+            implied = known if is_declared else signed_classes(known)
             if implied is None:
                 raise InputError(
                     f"The predictions must be for a named class; {truth.name} holds {classes}. "

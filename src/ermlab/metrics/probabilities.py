@@ -14,7 +14,7 @@ from ermlab.core.validation import as_column, as_floats, as_numbers
 from ermlab.metrics import class_order
 from ermlab.metrics.labels import refuse_case_variants
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive
-from ermlab.metrics.protocol import EvalSet
+from ermlab.metrics.eval_set import EvalSet
 
 _SUM_TOLERANCES = 0.011, 0.1  # The least, for arithmetic in 16 bits, and the most for rounding.
 _RANGE_TOLERANCE = 1e-6
@@ -52,7 +52,9 @@ def reduced(
     values = _checked(prediction)
     classes, columns = class_order.of_columns(truth, prediction.headers, values.shape[1], options)
     _positions(truth, classes)
-    options = replace(options, classes=classes)
+    options = replace(options, classes=classes, lists_positive_last=False)
+    if takes is Output.RANKING and options.positive is None and len(classes) == 2:
+        options = replace(options, positive=classes.names[1])  # Either gives the same AUC.
     if wants_labels:
         likeliest = Labels(classes, values[:, columns].argmax(axis=1)).to_array()
         return NamedArray(prediction.name, likeliest), options

@@ -1,133 +1,79 @@
-"""What a metric is, and what it is computed from."""
+"""What a metric is, and how its true value is to be bounded."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
-from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.errors import InputError
+from ermlab.core.arrays import Ints
 from ermlab.core.findings import Finding
 from ermlab.core.task import Output
 from ermlab.core.validation import Seed
+from ermlab.metrics.eval_set import EvalSet
 
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class EvalSet:
-    """Checked truths and predictions of one model, row by row. `inputs.read_eval_set` makes one.
-
-    Attributes
-    ----------
-    truth, predicted : array
-        What these hold depends on the output that the metric takes. For numbers, both are floats.
-        Otherwise `truth` is the position of each row's class among `n_classes`, and of two classes
-        the second is the positive one. `predicted` then holds such positions too, a column of
-        probabilities for each class, or a score for the positive class.
-    groups : array of int, optional
-        The number of each row's group, from 0. Without it, each row is independent.
-    name, columns : str, tuple of str
-        What messages call the predictions, and the table's columns that they came from.
-    assumptions, findings : tuple
-        What the reading of these rows rests on, and what a user should know of it.
-    """
-
-    truth: Array
-    predicted: Array
-    n_classes: int = 0
-    groups: Ints | None = None
-    name: str = "y_pred"
-    columns: tuple[str, ...] = ()
-    assumptions: tuple[str, ...] = ()
-    findings: tuple[Finding, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.truth)
-
-    def take(self, rows: Ints | slice) -> Self:
-        """Return some of the rows, such as a segment, without the findings on all of them."""
-        groups = (
-            None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
-        )
-        truth, predicted = self.truth[rows], self.predicted[rows]
-        return replace(self, truth=truth, predicted=predicted, groups=groups, findings=())
-
-    @property
-    def unit(self) -> str:
-        """What is independent."""
-        return "row" if self.groups is None else "group"
-
-    @property
-    def n_units(self) -> int:
-        return len(self) if self.groups is None else int(self.groups.max(initial=-1)) + 1
-
-    @property
-    def row_weights(self) -> Floats | None:
-        """The weights under which each group counts the same."""
-        return None if self.groups is None else 1 / np.bincount(self.groups)[self.groups]
-
-    def refuse_groups(self, name: str, why: str) -> None:
-        if self.groups is not None:
-            raise InputError(
-                f"The {name} has no bound with groups, since it {why}. Keep one row of each group, "
-                "chosen at random, or use a metric that is a mean over rows."
-            )
-
-    def unit_means(self, values: Array) -> Floats:
-        """Return the mean of each independent unit's values, from one value per row."""
-        if self.groups is None:
-            return values
-        return np.bincount(self.groups, values) / np.bincount(self.groups)
+Approximation = Literal["no_range", "group_sizes"]
 
 
 @dataclass(frozen=True)
 class BoundOptions:
-    """The probability with which each side may fail, the bound's name, and any seed.
+    """How to bound a metric.
 
-    With `in_order`, the rows are in time order and need not be independent. `certify_rows` then
-    bounds the metric on these past rows, and does not call the metric's own `bounds`.
+    Attributes
+    ----------
+    delta, method, random_state, approximate
+        The options of these names.
+    in_order : bool
+        Whether the rows are in time order. They need not be independent then, and the bounds
+        describe the past.
+    counts : array of int, optional
+        For rows in order: bound the metric after each of these numbers of rows, and not just once.
     """
 
     delta: float
-    method: str
-    random_state: Seed
+    method: str = "auto"
+    random_state: Seed = None
+    approximate: bool = False
     in_order: bool = False
+    counts: Ints | None = None
+
+    def share(self, part: float) -> "BoundOptions":
+        """Return the options of a bound that may spend only this part of δ."""
+        return replace(self, delta=self.delta * part)
 
 
 @dataclass(frozen=True)
 class Interval:
-    """Bounds on a true value, the method that gave them, and its seed if it used one.
+    """Bounds on a true value: two numbers or, for `BoundOptions.counts`, two arrays.
 
-    Attributes
-    ----------
-    lower_trim, upper_trim : float
-        The share of cases that each bound leaves out: those that would push the value beyond it or,
-        with `trims_extremes`, the most extreme in either direction.
-    trimmed : (bound, share), optional
-        Beside untrimmed bounds, the trimmed one on the unfavourable side. It holds on its own.
+    `approximation` says why they are not proved, and is None if they are. `trim` is the share of
+    extreme cases on which approximate bounds prove nothing.
     """
 
-    lower: float
-    upper: float
+    lower: Any
+    upper: Any
     method: str
     seed: int | None = None
-    lower_trim: float = 0.0
-    upper_trim: float = 0.0
-    trims_extremes: bool = False
-    trimmed: tuple[float, float] | None = None
+    approximation: Approximation | None = None
+    trim: float = 0.0
+
+    def between(self, lower: Any, upper: Any) -> "Interval":
+        """Return other bounds that follow from these."""
+        return replace(self, lower=lower, upper=upper)
 
 
 class Metric(Protocol):
     """A measure of how good a model is, with bounds on its true value.
 
-    A metric is a frozen dataclass that inherits from this one. It must give `takes`,
-    `higher_is_better`, `name`, `limits`, `value` and `bounds`; the rest have defaults.
+    A metric is a frozen dataclass that inherits from this one or, if it is a mean over rows, from
+    `MeanMetric`. It must give `takes`, `higher_is_better`, `name`, `limits`, `value` and `bounds`.
     """
 
     takes: ClassVar[Output]
     higher_is_better: ClassVar[bool]
-    group_qualifier: ClassVar[str] = ""  # What must follow the name where rows come in groups.
     options: ClassVar[tuple[str, ...]] = ()  # The fields that users may set, such as `y_range`.
+    takes_groups: ClassVar[bool] = True
+    uses_seed: ClassVar[bool] = False
 
     @property
     def name(self) -> str:
@@ -138,11 +84,20 @@ class Metric(Protocol):
         """What must follow the name wherever a bound is stated, such as a clipping."""
         return ""
 
+    @property
+    def lacks_range(self) -> bool:
+        """Whether one unseen case could move it without limit, so that no bound can be proved."""
+        return False
+
     def limits(self, n_classes: int) -> tuple[float, float]:
         """Return the least and the largest value that the metric can take on any rows."""
 
     def value(self, rows: EvalSet) -> float:
-        """Return the metric on these rows."""
+        """Return the metric on these rows, under their `weights`."""
+
+    def raw_value(self, rows: EvalSet) -> float:
+        """Return the metric on these rows without any cap or clipping."""
+        return self.value(rows)
 
     def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
         """Return bounds on the true value. Each may fail with probability `how.delta`."""
@@ -152,19 +107,20 @@ class Metric(Protocol):
 
         The default subtracts two intervals at δ/2 each. Pairing the rows is usually much tighter.
         """
-        half = replace(how, delta=how.delta / 2)
-        ours, theirs = self.bounds(rows, half), self.bounds(other, half)
-        lower = math.nextafter(ours.lower - theirs.upper, -math.inf)
-        upper = math.nextafter(ours.upper - theirs.lower, math.inf)
-        return replace(ours, lower=lower, upper=upper)
+        return subtract(self.bounds(rows, how.share(1 / 2)), self.bounds(other, how.share(1 / 2)))
+
+    def constants(self, rows: EvalSet) -> list[Any]:
+        """Return the constant predictions that a model must beat, with the best on these rows."""
+        return []
 
     def baseline(self, rows: EvalSet) -> float | None:
         """Return the metric of the best constant prediction on these rows, if that is known."""
-        return None
+        values = [self.value(rows.with_constant(constant)) for constant in self.constants(rows)]
+        return (max if self.higher_is_better else min)(values, default=None)
 
-    def terms(self, rows: EvalSet) -> dict[str, float]:
-        """Return other measured values that a reader needs beside this one, by their names."""
-        return {}
+    def chance_level(self, rows: EvalSet) -> float | None:
+        """Return a value that takes no skill to reach, if one is known."""
+        return self.baseline(rows)
 
     def assumptions(self) -> tuple[str, ...]:
         """Return what the bounds rest on, apart from independent rows."""
@@ -173,3 +129,11 @@ class Metric(Protocol):
     def findings(self, rows: EvalSet) -> list[Finding]:
         """Return what a user should know of the metric on these rows."""
         return []
+
+
+def subtract(first: Interval, second: Interval) -> Interval:
+    """Return bounds on the difference of two values, which hold if the bounds on both do."""
+    return first.between(
+        np.nextafter(first.lower - second.upper, -math.inf),
+        np.nextafter(first.upper - second.lower, math.inf),
+    )

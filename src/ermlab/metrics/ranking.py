@@ -11,7 +11,8 @@ from ermlab.core.arrays import Floats
 from ermlab.core.task import Output
 from ermlab.core.validation import draw_seed
 from ermlab.metrics.means import require_own_method
-from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.protocol import BoundOptions, Interval, Metric
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class AreaUnderCurve(Metric):
 
     takes: ClassVar[Output] = Output.RANKING
     higher_is_better: ClassVar[bool] = True
+    takes_groups: ClassVar[bool] = False
+    uses_seed: ClassVar[bool] = True
     name: ClassVar[str] = "AUC"
 
     def limits(self, n_classes: int) -> tuple[float, float]:
@@ -43,10 +46,19 @@ class AreaUnderCurve(Metric):
 
     def _bounds(self, models: list[EvalSet], how: BoundOptions) -> Interval:
         require_own_method(how, self.name)
-        models[0].refuse_groups(self.name, "compares rows of different groups")
-        seed = draw_seed(how.random_state)
-        lower, upper = auc_bounds(list(map(_by_class, models)), how.delta, seed)
-        return Interval(lower, upper, "gaffke", seed)
+        seed, n_missing = draw_seed(how.random_state), models[0].n_missing
+
+        def bounds_if(margin: float) -> tuple[float, float]:
+            """Each row without a truth joins both classes, with this margin in the first model."""
+            added = [np.full(n_missing, sign * margin) for sign in (1, -1)]
+            scores = [
+                (np.append(positive, extra), np.append(negative, -extra))
+                for (positive, negative), extra in zip(map(_by_class, models), added, strict=False)
+            ]
+            return auc_bounds(scores, how.delta, seed)
+
+        worst = bounds_if(-math.inf)
+        return Interval(worst[0], (bounds_if(math.inf) if n_missing else worst)[1], "gaffke", seed)
 
 
 def _by_class(rows: EvalSet) -> tuple[Floats, Floats]:

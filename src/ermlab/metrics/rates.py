@@ -1,204 +1,166 @@
 """Shares of rows that a classifier gets right: accuracy, precision, recall and their relatives."""
 
-import math
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ermlab.bounds.rounding import ROUND_UP
-from ermlab.bounds.unbounded import mean_upper_below
-from ermlab.core.arrays import Bools, Floats
+from ermlab.core import text
+from ermlab.core.arrays import Bools
+from ermlab.core.findings import Finding
 from ermlab.core.task import Output
-from ermlab.core.validation import draw_seed
-from ermlab.metrics.means import bound_mean, require_own_method
-from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
-
-_WEIGHTED = ", with each row weighted by 1 over the size of its group,"
-_RATIO_STEPS = 24  # Of the bisection for a ratio of means, so it is within 10⁻⁷.
-
-
-@dataclass(frozen=True)
-class _Share(Metric):
-    takes: ClassVar[Output] = Output.LABELS
-    higher_is_better: ClassVar[bool] = True
-
-    def limits(self, n_classes: int) -> tuple[float, float]:
-        return 0.0, 1.0
+from ermlab.metrics.classification import ErrorRate
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.mean_metric import MeanMetric
+from ermlab.metrics.means import RowValues
+from ermlab.metrics.protocol import BoundOptions, Interval, Metric
 
 
-@dataclass(frozen=True)
-class Rate(_Share):
-    """The share of some rows that are classified rightly."""
+@dataclass(frozen=True, kw_only=True)
+class Rate(MeanMetric):
+    """The share of some rows that are classified rightly. Given their number, they are a sample."""
 
     takes: ClassVar[Output] = Output.DECISIONS
-    group_qualifier: ClassVar[str] = _WEIGHTED
+    higher_is_better: ClassVar[bool] = True
+
+    of_class: int = 1
 
     @abstractmethod
     def counted(self, rows: EvalSet) -> Bools:
         """Return the rows in the denominator."""
 
-    def value(self, rows: EvalSet) -> float:
-        counted = self.counted(rows)
-        if not counted.any():
-            return math.nan
-        weights = None if rows.row_weights is None else rows.row_weights[counted]
-        return float(np.average(is_right(rows)[counted], weights=weights))
+    def limits(self, n_classes: int) -> tuple[float, float]:
+        return 0.0, 1.0
 
-    def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        """Given their number, the counted rows are independent draws."""
-        counted = self.counted(rows)
-        if rows.groups is None:
-            return bound_mean(is_right(rows)[counted], how, is_binary=True)
-        return _bound_ratio(rows, is_right(rows), counted, 0, how)
+    def row_values(self, rows: EvalSet) -> RowValues:
+        is_right = (rows.truth == rows.predicted).astype(float)
+        return RowValues(is_right, 0.0, 1.0, self.counted(rows), is_binary=True)
+
+    def chance_level(self, rows: EvalSet) -> float | None:
+        """Return the value of always predicting its class."""
+        return self.value(rows.with_constant(self.of_class))
 
 
-@dataclass(frozen=True)
-class _RateOfTruths(Rate):
-    """A rate whose denominator depends on the truths alone, so that two models share it."""
-
-    def difference_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
-        counted, gains = self.counted(rows), is_right(rows) - is_right(other)
-        if rows.groups is None:
-            return bound_mean(gains[counted], how, low=-1)
-        return _bound_ratio(rows, gains, counted, -1, how)
-
-
-@dataclass(frozen=True)
-class Accuracy(_Share):
+@dataclass(frozen=True, kw_only=True)
+class Accuracy(Rate):
+    takes: ClassVar[Output] = Output.LABELS
     name: ClassVar[str] = "accuracy"
 
-    def value(self, rows: EvalSet) -> float:
-        return float(rows.unit_means(is_right(rows)).mean())
+    def counted(self, rows: EvalSet) -> Bools:
+        return np.ones(len(rows), bool)
 
-    def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        return bound_mean(rows.unit_means(is_right(rows)), how, is_binary=rows.groups is None)
+    def constants(self, rows: EvalSet) -> list[Any]:
+        return ErrorRate().constants(rows)
 
-    def difference_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
-        return bound_mean(rows.unit_means(is_right(rows) - is_right(other)), how, low=-1)
-
-    def baseline(self, rows: EvalSet) -> float:
-        counts = np.bincount(rows.truth, rows.row_weights)
-        return float(counts.max() / counts.sum())
+    def chance_level(self, rows: EvalSet) -> float | None:
+        return self.baseline(rows)
 
 
-@dataclass(frozen=True)
-class Recall(_RateOfTruths):
+@dataclass(frozen=True, kw_only=True)
+class Recall(Rate):
     name: ClassVar[str] = "recall"
-
-    of_class: int = 1
 
     def counted(self, rows: EvalSet) -> Bools:
         return rows.truth == self.of_class
 
+    def chance_level(self, rows: EvalSet) -> float:
+        """A constant can make it perfect, so return what guessing reaches for both classes."""
+        return min(float(rows.class_shares[self.of_class]), 0.5)
 
-@dataclass(frozen=True)
-class Specificity(_RateOfTruths):
+
+@dataclass(frozen=True, kw_only=True)
+class Specificity(Recall):
     name: ClassVar[str] = "specificity"
 
-    def counted(self, rows: EvalSet) -> Bools:
-        return rows.truth == 0
+    of_class: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Precision(Rate):
     name: ClassVar[str] = "precision"
+    pairs_rows: ClassVar[bool] = False
 
     def counted(self, rows: EvalSet) -> Bools:
-        return rows.predicted == 1
+        return rows.predicted == self.of_class
 
 
-@dataclass(frozen=True)
-class NegativePredictiveValue(Rate):
+@dataclass(frozen=True, kw_only=True)
+class NegativePredictiveValue(Precision):
     name: ClassVar[str] = "negative predictive value"
 
-    def counted(self, rows: EvalSet) -> Bools:
-        return rows.predicted == 0
+    of_class: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class F1(Rate):
     """F1 = 2J / (1 + J), which rises with the rate J = TP / (TP + FP + FN)."""
 
     name: ClassVar[str] = "F1 score"
+    pairs_rows: ClassVar[bool] = False
 
     def counted(self, rows: EvalSet) -> Bools:
         return (rows.truth == 1) | (rows.predicted == 1)
 
-    def value(self, rows: EvalSet) -> float:
-        return _f1(super().value(rows))
+    def from_mean(self, mean: Any) -> Any:
+        return 2 * mean / (1 + mean)
 
-    def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        rate = super().bounds(rows, how)
-        return replace(
-            rate, lower=_f1(rate.lower) / ROUND_UP, upper=min(_f1(rate.upper) * ROUND_UP, 1.0)
-        )
+    def to_mean(self, value: float) -> float:
+        return value / (2 - value) / ROUND_UP
 
 
 @dataclass(frozen=True)
-class BalancedAccuracy(_Share):
-    """The mean of the classes' recalls. Each is bounded at an equal share of δ."""
+class BalancedAccuracy(Metric):
+    """The mean of the recalls of all known classes. Each is bounded at an equal share of δ."""
 
+    takes: ClassVar[Output] = Output.LABELS
+    higher_is_better: ClassVar[bool] = True
     name: ClassVar[str] = "balanced accuracy"
-    group_qualifier: ClassVar[str] = _WEIGHTED
+
+    def limits(self, n_classes: int) -> tuple[float, float]:
+        return 0.0, 1.0
 
     def value(self, rows: EvalSet) -> float:
-        return float(np.mean([Recall(k).value(rows) for k in np.unique(rows.truth)]))
+        """As in scikit-learn, only the classes that these rows have can be measured."""
+        return float(np.nanmean([recall.value(rows) for recall in self._recalls(rows)]))
 
     def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        recalls, each = self._recalls(rows, how)
-        return _mean_of([recall.bounds(rows, each) for recall in recalls])
+        recalls = self._recalls(rows)
+        return _mean_of([recall.bounds(rows, how.share(1 / len(recalls))) for recall in recalls])
 
     def difference_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
-        recalls, each = self._recalls(rows, how)
+        recalls = self._recalls(rows)
+        each = how.share(1 / len(recalls))
         return _mean_of([recall.difference_bounds(rows, other, each) for recall in recalls])
 
-    def assumptions(self) -> tuple[str, ...]:
-        return ("A balanced accuracy is over the classes that its own rows have as truths.",)
+    def baseline(self, rows: EvalSet) -> float:
+        return 1 / len(self._recalls(rows))
 
-    def _recalls(self, rows: EvalSet, how: BoundOptions) -> tuple[list[Recall], BoundOptions]:
+    def findings(self, rows: EvalSet) -> list[Finding]:
+        """Find classes that no row has as its truth: known ones, and ones that are predicted."""
+        names, findings = () if rows.classes is None else rows.classes.names, []
+        shares = rows.class_shares
+        if absent := [name for k, name in enumerate(names) if not shares[k]]:
+            message = (
+                f"No row has the class {text.listed(absent, most=5)}, so the bounds on the "
+                "balanced accuracy allow for any recall there. Add rows of every class."
+            )
+            findings.append(Finding("absent_class", message))
+        if rows.n_classes > max(len(names), 2):
+            message = (
+                f"{rows.name} predicts a label that no row has as its truth. If that is a class, "
+                "the balanced accuracy lacks its recall. Add rows of every class."
+            )
+            findings.append(Finding("unknown_class", message, rows.columns, "serious"))
+        return findings
+
+    def _recalls(self, rows: EvalSet) -> list[Recall]:
         """Return each class's recall. Beside a single class, a second one is unseen."""
-        classes = np.unique(rows.truth).tolist()
-        classes = classes if len(classes) > 1 else [*classes, -1]
-        each = BoundOptions(how.delta / len(classes), how.method, draw_seed(how.random_state))
-        return [Recall(k) for k in classes], each
-
-
-def is_right(rows: EvalSet) -> Floats:
-    """Return 1 for each row that is classified rightly, and 0 for the others."""
-    return (rows.truth == rows.predicted).astype(float)
-
-
-def _f1(rate: float) -> float:
-    return 2 * rate / (1 + rate)
+        return [Recall(of_class=k) for k in range(max(len(rows.classes or ()), 2))]
 
 
 def _mean_of(intervals: list[Interval]) -> Interval:
     lower, upper = np.mean([(found.lower, found.upper) for found in intervals], axis=0).tolist()
     slack = ROUND_UP - 1
-    return replace(intervals[0], lower=lower - slack * abs(lower), upper=min(upper + slack, 1.0))
-
-
-def _bound_ratio(
-    rows: EvalSet, values: Floats, counted: Bools, low: float, how: BoundOptions
-) -> Interval:
-    """Bound E a / E b over groups, where b is a group's share of counted rows, and a their values.
-
-    If the ratio is r, then a + r (1 − b) lies between `low` and 1 and has the mean r. So each r
-    outside the bounds on that mean is rejected, and with it every r further out.
-    """
-    require_own_method(how, "ratio over groups")
-    a, b = rows.unit_means(values * counted), rows.unit_means(counted.astype(float))
-
-    def upper(a: Floats, least: float, most: float) -> float:
-        kept, rejected = least, most
-        for _ in range(_RATIO_STEPS):
-            r = kept / 2 + rejected / 2
-            if mean_upper_below(np.minimum(a + r * (1 - b), most), most, how.delta) < r:
-                rejected = r
-            else:
-                kept = r
-        return rejected
-
-    return Interval(0.0 - upper(-a, -1.0, -low), upper(a, low, 1.0), "gaffke")
+    return intervals[0].between(lower - slack * abs(lower), upper + slack)

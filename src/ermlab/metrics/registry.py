@@ -13,7 +13,7 @@ from ermlab.core.errors import InputError
 from ermlab.core.options import argument, either, option, option_like
 from ermlab.core.validation import check_number
 from ermlab.metrics import classification, errors, ranking, rates, regression
-from ermlab.metrics.mean_loss import MeanLoss
+from ermlab.metrics.mean_metric import MeanLoss
 from ermlab.metrics.protocol import Metric
 
 METRICS: dict[str, type[Metric]] = {
@@ -38,6 +38,7 @@ METRICS: dict[str, type[Metric]] = {
     "r2": errors.RSquared,
     "q90": errors.ErrorPercentile,  # And any other percentile.
 }
+LOSSES = "squared", "absolute", "tolerance", "zero_one", "brier", "log", "hinge"
 _SYNONYMS = {"mse": "squared", "mae": "absolute", "error": "zero_one", "log_loss": "log"}
 _SYNONYMS |= {"roc_auc": "auc", "auroc": "auc", "sensitivity": "recall", "ppv": "precision"}
 _PERCENTILE = re.compile(r"q(\d\d?(?:\.\d+)?)")
@@ -111,14 +112,13 @@ def loss_name(loss: AnyLoss) -> str:
     if isinstance(loss, Capped | Tolerance | Loss):
         return metric_name(loss)
     name = _SYNONYMS.get(_plain(loss), _plain(loss))
-    losses = [known for known, kind in METRICS.items() if issubclass(kind, MeanLoss)]
-    if name not in losses or not isinstance(loss, str):
+    if name not in LOSSES or not isinstance(loss, str):
         objects = either(
             python=", or Capped(loss, cap), Tolerance(t) or Loss(function, upper)", command_line=""
         )
         advice = f" That is a metric: pass {option('metric', name)}." if name in METRICS else ""
         raise InputError(
-            f"{argument('loss')} must be one of {', '.join(losses)}{objects}; got {loss!r}.{advice}"
+            f"{argument('loss')} must be one of {', '.join(LOSSES)}{objects}; got {loss!r}.{advice}"
         )
     return name
 
@@ -154,8 +154,7 @@ def make_loss(loss: AnyLoss, **options: Any) -> Metric:
 def make_metric(given: AnyLoss, **options: Any) -> Metric:
     """Return a metric or a loss as the user gives it, with those `options` that it takes."""
     metric = _build(given, {name: value for name, value in options.items() if value is not None})
-    if isinstance(metric, MeanLoss) and math.isinf(metric.limits(n_classes=2)[1]):
-        name = metric_name(given)
+    if metric.lacks_range and (name := metric_name(given)) in LOSSES:
         remedy = either(
             python=f'Capped("{name}", cap)',
             command_line="--cap C to count a row's loss as at most C",
@@ -167,7 +166,7 @@ def make_metric(given: AnyLoss, **options: Any) -> Metric:
             )
             remedy = (
                 f"{known}, a range of labels known without these rows, or {remedy}. Or use "
-                f"{option('metric', other)}, which needs neither"
+                f"{option('metric', other)}, whose approximate interval needs neither"
             )
         raise InputError(
             f"A certificate needs a loss with an upper limit; {metric.name} has none. "
@@ -182,7 +181,7 @@ def refuse_unused(metrics: Iterable[Metric], **options: Any) -> None:
     for key, value in options.items():
         if value is not None and not any(_takes_option(kind, key) for kind in kinds):
             users = [
-                option("loss" if issubclass(kind, MeanLoss) else "metric", name)
+                option("loss" if name in LOSSES else "metric", name)
                 for name, kind in METRICS.items()
                 if _takes_option(kind, key)
             ]

@@ -12,12 +12,16 @@ from ermlab.core import text
 from ermlab.core.arrays import Array, Floats, as_decimals, as_written
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
+from ermlab.core.limits import MAX_TARGET
+from ermlab.metrics.means import RowValues
 from ermlab.core.options import argument, either
 from ermlab.core.task import Output
 from ermlab.core.validation import as_numbers, check_number, check_y_range, require_within
-from ermlab.metrics.mean_loss import MeanLoss
-from ermlab.metrics.protocol import EvalSet
+from ermlab.metrics.mean_metric import MeanLoss
+from ermlab.metrics.eval_set import EvalSet
 
+MIN_ERROR = 1 / MAX_TARGET  # The squares of smaller errors would underflow.
+_DOMINANT_SHARE, _ROWS_TO_DOMINATE = 0.5, 30
 _SEARCH_ROWS = 2000  # On so many rows, the best of several constants is chosen.
 
 
@@ -53,12 +57,28 @@ class _PowerOfError(MeanLoss):
             return float(np.float64(self.y_range[1] - self.y_range[0]) ** self.power)
 
     def uncapped_losses(self, rows: EvalSet) -> Floats:
-        truth, predicted = rows.truth.astype(float), rows.predicted.astype(float)
         if self.y_range is not None:
             require_within(rows.truth, self.y_range)  # In float32, the label 0.1 is within 0.1.
-            truth, predicted = truth.clip(*self.y_range), predicted.clip(*self.y_range)
+            truth, predicted = (
+                values.astype(float).clip(*self.y_range) for values in (rows.truth, rows.predicted)
+            )
+            rows = replace(rows, truth=truth, predicted=predicted)
+        elif not self.is_capped:
+            with np.errstate(over="ignore"):
+                largest = rows.errors(self.takes).max()
+            if largest > MAX_TARGET or 0 < largest < MIN_ERROR:
+                raise InputError(
+                    f"The largest error must lie between {MIN_ERROR:g} and {MAX_TARGET:g}, or be "
+                    f"0; for {rows.name} it is {largest:g}. Rescale the labels and predictions."
+                )
+        return self.raw_losses(rows)
+
+    def raw_losses(self, rows: EvalSet) -> Floats:
         with np.errstate(over="ignore"):
-            return np.abs(predicted - truth) ** self.power
+            return rows.errors(self.takes) ** self.power
+
+    def row_values(self, rows: EvalSet) -> RowValues:
+        return replace(super().row_values(rows), has_wide_range=not self.is_capped)
 
     def assumptions(self) -> tuple[str, ...]:
         if self.y_range is None:
@@ -71,27 +91,29 @@ class _PowerOfError(MeanLoss):
         )
 
     def findings(self, rows: EvalSet) -> list[Finding]:
+        if self.lacks_range:
+            return _dominant_row(self.losses(rows), rows, self.power)
         low, high = self.y_range or (-math.inf, math.inf)
         predicted = rows.predicted.astype(float)
-        if not (n := np.count_nonzero((predicted < low) | (predicted > high))):
+        if not (n := np.count_nonzero(is_outside := (predicted < low) | (predicted > high))):
             return super().findings(rows)
         message = (
             f"In {text.count(int(n), 'row')} {rows.name} is outside {argument('y_range')}, and is "
-            "clipped to it."
+            f"clipped to it. The first is {rows.place(int(is_outside.argmax()))}."
         )
         return [Finding("clipped", message, rows.columns), *super().findings(rows)]
 
-    def baseline(self, rows: EvalSet) -> float:
-        """Return the loss of the mean or the median; under a cap, of the best of 50 constants."""
+    def constants(self, rows: EvalSet) -> list[Any]:
+        """Return the mean or the median; under a cap, also the best of 49 quantiles."""
         mean = float((_shares(rows) * rows.truth).sum())
         if self.power == 2 and not self.is_capped:
-            return _loss_of_constant(self, rows, mean)
+            return [mean]
         ordered, below = _distribution(rows)
         levels = np.linspace(0.01, 0.99, 49) if self.is_capped else np.array([0.5])
         some = rows.take(slice(None, None, 1 + len(rows) // _SEARCH_ROWS))
         quantiles = ordered[np.searchsorted(below, levels) - 1]
-        best = min(quantiles, key=lambda constant: _loss_of_constant(self, some, constant))
-        return min(_loss_of_constant(self, rows, constant) for constant in (best, mean))
+        best = min(quantiles, key=lambda constant: self.value(some.with_constant(constant)))
+        return [best, mean] if self.is_capped else [best]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,14 +165,14 @@ class LargeErrorRate(MeanLoss):
             excess = np.abs(predicted - truth) - self.tolerance
         return (excess > np.minimum(rounding, 1e-6 * self.tolerance)).astype(float)
 
-    def baseline(self, rows: EvalSet) -> float:
-        """Return the loss at the middle of the fullest window that is two tolerances wide."""
+    def constants(self, rows: EvalSet) -> list[Any]:
+        """Return the middle of the fullest window that is two tolerances wide."""
         rows = replace(rows, truth=as_decimals(rows.truth))
         ordered, below = _distribution(rows)
         with np.errstate(over="ignore"):
             ends = np.searchsorted(ordered, ordered + 2 * self.tolerance, side="right")
         first = (below[ends] - below[:-1]).argmax()
-        return _loss_of_constant(self, rows, ordered[first] / 2 + ordered[ends[first] - 1] / 2)
+        return [ordered[first] / 2 + ordered[ends[first] - 1] / 2]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -190,7 +212,7 @@ class CustomLoss(MeanLoss):
 
 
 def _shares(rows: EvalSet) -> Floats:
-    weights = rows.row_weights
+    weights = rows.weights
     return np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
 
 
@@ -200,6 +222,15 @@ def _distribution(rows: EvalSet) -> tuple[Floats, Floats]:
     return rows.truth[order].astype(float), np.append(0, _shares(rows)[order].cumsum())
 
 
-def _loss_of_constant(loss: MeanLoss, rows: EvalSet, constant: float) -> float:
-    losses = loss.losses(replace(rows, predicted=np.full(len(rows), constant)))
-    return float(np.average(losses, weights=rows.row_weights))
+def _dominant_row(losses: Floats, rows: EvalSet, power: int) -> list[Finding]:
+    """Find a row that holds most of the loss. An approximate interval is least reliable then."""
+    row = int(losses.argmax())
+    if len(rows) < _ROWS_TO_DOMINATE or losses[row] <= _DOMINANT_SHARE * losses.sum():
+        return []
+    message = (
+        f"Most of the {'squared ' if power == 2 else ''}error of {rows.name} is in "
+        f"{rows.place(row)}, where it predicts {text.number(float(rows.predicted[row]))} for "
+        f"{text.number(float(rows.truth[row]))}. Check that row. If such cases are real, an "
+        "approximate interval may well miss."
+    )
+    return [Finding("dominant_row", message, rows.columns)]

@@ -1,7 +1,7 @@
 """A score for each item, with no truth: as from evaluating a language model."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -12,13 +12,14 @@ from ermlab.core.limits import MAX_TARGET
 from ermlab.core.options import argument
 from ermlab.core.task import Output
 from ermlab.core.validation import as_floats
-from ermlab.metrics import means
-from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.mean_metric import MeanMetric
+from ermlab.metrics.means import RowValues
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanScore(Metric):
-    """The mean of the scores in `EvalSet.predicted`. Without a range, both bounds are trimmed."""
+class MeanScore(MeanMetric):
+    """The mean of the scores in `EvalSet.predicted`."""
 
     takes: ClassVar[Output] = Output.NUMBERS
     higher_is_better: ClassVar[bool] = True
@@ -40,36 +41,12 @@ class MeanScore(Metric):
     def limits(self, n_classes: int) -> tuple[float, float]:
         return self.score_range or (-math.inf, math.inf)
 
-    def value(self, rows: EvalSet) -> float:
-        return float(self.scores(rows).mean())
-
-    def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
-        if self.score_range is None:
-            means.require_own_method(how, "mean score without a range")
-            return means.bound_unlimited_mean(self.scores(rows), how.delta)
-        low, high = self.score_range
-        found = means.bound_mean((self.scores(rows) - low) / (high - low), how, unit=high - low)
-        lower, upper = (
-            math.nextafter(low + found.lower, -math.inf),
-            math.nextafter(low + found.upper, math.inf),
-        )
-        return replace(found, lower=max(lower, low), upper=min(upper, high))
-
-    def difference_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
-        gains = self.scores(rows) - self.scores(other)
-        if self.score_range is None:
-            means.require_own_method(how, "mean score without a range")
-            return means.bound_unlimited_mean(gains, how.delta)
-        span = self.score_range[1] - self.score_range[0]
-        return means.bound_mean(gains / span, how, low=-1, unit=span)
-
     def assumptions(self) -> tuple[str, ...]:
         if self.score_range is None:
             return ()
         return (f"Every score that can occur lies in {list(self.score_range)}, known beforehand.",)
 
-    def scores(self, rows: EvalSet) -> Floats:
-        """Return the score of each independent unit."""
+    def row_values(self, rows: EvalSet) -> RowValues:
         low, high = self.score_range or (-MAX_TARGET, MAX_TARGET)
         with np.errstate(over="ignore"):  # The ends take the dtype of the scores.
             outside = rows.predicted[(rows.predicted < low) | (rows.predicted > high)]
@@ -78,4 +55,4 @@ class MeanScore(Metric):
                 f"Scores must lie in [{low:g}, {high:g}]; {rows.name} has {outside[0]}. Declare a "
                 f"{argument('score_range')} that holds every score that can occur."
             )
-        return rows.unit_means(rows.predicted.astype(float).clip(low, high))
+        return RowValues.of(rows.predicted.astype(float).clip(low, high), *self.limits(0))

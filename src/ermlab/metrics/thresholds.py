@@ -13,7 +13,7 @@ from ermlab.metrics.class_order import refuse_other_header
 from ermlab.metrics.labels import read_labels, refuse_case_variants, two_classes
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive
 from ermlab.metrics.probabilities import winning_class_score
-from ermlab.metrics.protocol import EvalSet
+from ermlab.metrics.eval_set import EvalSet
 
 _FLAGS = {"0", "1"}, {"-1", "1"}  # Codes in which 1 says "the positive class".
 
@@ -43,7 +43,7 @@ def read_thresholded(
     refuse_other_header(prediction, truth.labels.classes, positive, options)
     scores = as_numbers(prediction.values, prediction.name)
     predicted, doubts = (
-        _at_least(prediction.values.ravel(), threshold),
+        at_least(prediction.values.ravel(), threshold),
         options.absent_positive(truth),
     )
     if (
@@ -61,7 +61,7 @@ def read_thresholded(
     return two_classes(is_positive, predicted, Finding("positive_class", message), *doubts)
 
 
-def _at_least(scores: Floats, threshold: float) -> Bools:
+def at_least(scores: Floats, threshold: float) -> Bools:
     """A float32 score that prints as the threshold reaches it, as it does in a CSV file."""
     reached = scores.astype(np.float64) >= threshold
     return reached | (as_decimals(scores) >= threshold) if scores.dtype.kind == "f" else reached

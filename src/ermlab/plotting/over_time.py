@@ -12,7 +12,7 @@ from ermlab.plotting.panels import BLUE, GREY, LITERAL, RED
 
 
 class Band(Protocol):
-    """What is drawn of a `certificates.over_time.RunningRisk`."""
+    """What is drawn of a `evaluation.over_time.RunningRisk`."""
 
     @property
     def name(self) -> str: ...

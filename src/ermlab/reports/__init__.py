@@ -1,1 +1,1 @@
-"""What all reports share: pages, figures, JSON and terminal output."""
+"""A result as one list of sections, and from that as text and as a page; and as JSON."""

@@ -1,15 +1,27 @@
-"""What the results of an audit and of a sign-off share: they print, show as HTML, and save."""
+"""A result that prints, shows as a page in a notebook, and saves its files."""
 
-from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ermlab.core.files import PathLike, write_files
+from ermlab.reports import pages, wording
+from ermlab.reports.blocks import Items, Table, Text
+from ermlab.reports.json_format import document
+from ermlab.reports.results import Result
+from ermlab.reports.sections import sections
 from ermlab.reports.terminal import Printer, as_text
 
 
-class Report(ABC):
-    """A result that a person can read in a terminal, in a notebook or as files."""
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Report(Result):
+    """What `SignOff` and `Audit` can do."""
+
+    file_name: ClassVar[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the JSON's content: everything but the figures and the networks' files."""
+        return document(self)
 
     def save(self, folder: PathLike) -> None:
         """Write the files that the command writes: all of them in full, or none.
@@ -19,15 +31,17 @@ class Report(ABC):
         folder : str or path
             It is made if need be. Files of the same names are replaced.
         """
-        write_files(Path(folder).expanduser(), self._files())
+        files = {f"{self.file_name}.json": pages.as_json(self.to_dict())}
+        files[f"{self.file_name}.html"] = self._page(in_notebook=False)
+        write_files(Path(folder).expanduser(), self.twins.files | files)
 
     def show(self) -> None:
         """Print the result, in bold where it matters if the output is a terminal."""
         self._print(Printer())
 
     def __bool__(self) -> bool:
-        """A result that has not passed is false, so that `assert sign_off(...)` is a gate too."""
-        return getattr(self, "passed", None) is not False
+        """It is false if it has not passed or a finding is serious, so `assert` is a gate."""
+        return self.passed is not False and not self.is_in_doubt
 
     def __repr__(self) -> str:
         return as_text(self._print)
@@ -38,11 +52,29 @@ class Report(ABC):
     def _repr_html_(self) -> str:
         return self._page(in_notebook=True).decode()
 
-    @abstractmethod
-    def _print(self, printer: Printer) -> None: ...
+    def _print(self, printer: Printer) -> None:
+        printer.say(self.title or wording.title(self), bold=True)
+        printer.say(wording.subtitle(self))
+        for section in sections(self):
+            if not section.is_printed:
+                continue
+            printer.say("", *filter(None, [section.title]), bold=True)
+            for block in section.blocks:
+                match block:
+                    case Text():
+                        printer.say(block.text, bold=block.style not in ("", "soft"))
+                    case Items():
+                        printer.say(*(f"- {line}" for line in block.lines))
+                    case Table():
+                        printer.table(block.headers, block.rows)
 
-    @abstractmethod
-    def _page(self, *, in_notebook: bool = False) -> bytes: ...
-
-    @abstractmethod
-    def _files(self) -> dict[str, bytes]: ...
+    def _page(self, *, in_notebook: bool) -> bytes:
+        subtitle = wording.subtitle(self)
+        return pages.render(
+            "ermlab.reports",
+            "report.html",
+            in_notebook=in_notebook,
+            title=self.title or wording.title(self),
+            subtitle=f"{wording.title(self).rstrip('?')}. {subtitle}" if self.title and not self.model else subtitle,
+            sections=sections(self),
+        )

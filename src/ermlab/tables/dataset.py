@@ -47,8 +47,8 @@ class Dataset:
         The other columns, each with the reason.
     insisted : set of str
         The columns that the user names as features, or as text. They are taken at their word.
-    n_without_target : int
-        How many rows of the table are not here for lack of a target.
+    without_target : array of int
+        The positions of the table's rows that are not here for lack of a target.
     findings : tuple of Finding
         What a user should know about how the rows were read.
     extras : mapping from role to Column
@@ -67,7 +67,7 @@ class Dataset:
     groups: Labels | None
     left_out: Mapping[str, str] = field(default_factory=dict)
     insisted: frozenset[str] = frozenset()
-    n_without_target: int
+    without_target: Ints
     findings: tuple[Finding, ...]
     extras: Mapping[str, Column] = field(default_factory=dict)
     frame: Any = None
@@ -159,7 +159,7 @@ def labelled_dataset(
         task=replace(task, classes=None if labels is None else labels.classes),
         group=group,
         groups=groups,
-        n_without_target=int(is_missing(target.values).sum()),
+        without_target=np.flatnonzero(is_missing(target.values)),
         findings=(*findings, *doubts),
     )
 

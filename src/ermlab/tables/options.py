@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Annotated, Any
 
+from ermlab.core.declaring import Flag
 from ermlab.core.errors import InputError
 from ermlab.core.options import argument
 
@@ -38,22 +39,26 @@ def as_texts(given: Any) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Each field is the option of that name. docs/tables.md explains them."""
+    """How a table is read, where it leaves a doubt. `na` and `text` become lists of text."""
 
-    sep: str | None = None
-    decimal: str | None = None
-    skip_rows: int | None = None
-    header: bool | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    na: Sequence[str] = ()
-    dates: str | None = None
-    text: Sequence[str] = ()
+    sep: Annotated[
+        str | None, Flag("CHAR", "What is between cells: a character, tab, or space for runs.")
+    ] = None
+    decimal: Annotated[str | None, Flag("MARK", "The decimal mark: point or comma.")] = None
+    skip_rows: Annotated[int | None, Flag("N", "The number of lines above the table.", int)] = None
+    header: Annotated[bool | None, Flag("", "Whether the first row holds the names.", bool)] = None
+    encoding: Annotated[str | None, Flag("NAME", "Such as cp1250 or shift_jis.")] = None
+    sheet: Annotated[Any, Flag("NAME", "A sheet's name or position.")] = None
+    na: Annotated[Any, Flag("CELL", "Cells that mean missing, such as -200.", list[str])] = None
+    dates: Annotated[str | None, Flag("ORDER", "The order within dates: dmy, mdy or ymd.")] = None
+    text: Annotated[
+        Any, Flag("COL", "Columns of categories, to be read as they are spelled.", list[str])
+    ] = None
 
-    @classmethod
-    def of(cls, *values: Any) -> Self:
-        """Return the options from their values as users pass them, in the order of the fields."""
-        return cls(**dict(zip((field.name for field in fields(cls)), values, strict=True)))
+    @property
+    def reading(self) -> "ReadOptions":
+        """Just these options, of a class that has more."""
+        return ReadOptions(**{field.name: getattr(self, field.name) for field in fields(ReadOptions)})
 
     def __post_init__(self) -> None:
         for name, words in [("sep", SEPARATORS | {"\\t": "\t"}), ("decimal", DECIMAL_MARKS)]:

@@ -53,6 +53,10 @@ class Table:
         """Return the rows at these positions."""
         return replace(self, origin=self.origin.take(rows))
 
+    def only(self, name: str) -> Self:
+        """Return just one column, which is parsed as in the whole table."""
+        return replace(self, grid=replace(self.grid, columns={name: self.grid.columns[name]}))
+
     def find(self, name: str, positions: int = 0) -> str:
         """Return the column called `name`, in any letter case, or at one of these `positions`."""
         if name in self.grid.columns:
@@ -93,6 +97,13 @@ class Table:
             is_code = self.grid.source.sep is None and cells.dtype == pl.String
             return "text" if is_code and cells.str.contains(r"^0\d+$").any() else "number"
         return kinds.kind_of(self._text(name, MISSING_VALUES))
+
+    def holds_booleans(self, name: str) -> bool:
+        """Return whether all cells with a value say true or false."""
+        if self.grid.columns[name].dtype.is_numeric():
+            return False
+        words = self._text(name, MISSING_TEXT).drop_nulls().str.to_lowercase()
+        return bool(len(words)) and bool(words.is_in(["true", "false"]).all())
 
     def holds_codes(self, name: str) -> bool:
         """Return whether a column of mostly numbers holds codes that are partly digits."""

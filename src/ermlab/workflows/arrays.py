@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ermlab.certificates.certificate import Certificate
-from ermlab.certificates.from_metrics import certify_rows
+from ermlab.certificates import Certificate
 from ermlab.core.errors import InputError
-from ermlab.core.labels import Classes, similar_groups
+from ermlab.core.labels import Classes, Labels, similar_groups
+from ermlab.core.options import without_read_options
 from ermlab.core.validation import Seed
-from ermlab.metrics.inputs import read_eval_sets, read_groups
-from ermlab.metrics.named_arrays import ClassOptions, NamedArray
-from ermlab.metrics.protocol import BoundOptions, EvalSet, Metric
+from ermlab.evaluation.bounding import certify_rows
+from ermlab.metrics.eval_set import Groups
+from ermlab.metrics.inputs import read_eval_sets
+from ermlab.metrics.named_arrays import ClassOptions, NamedArray, require_same_order
+from ermlab.metrics.protocol import BoundOptions, Metric
 from ermlab.metrics.registry import AnyLoss, make_loss, make_metric, refuse_unused
 from ermlab.metrics.scores import MeanScore
 
@@ -33,6 +35,9 @@ def certify_predictions(
     random_state: Seed = None,
     classes: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    average: str = "rows",
+    max_weight: float | None = None,
+    approximate: bool = False,
 ) -> Certificate:
     """Bound the true value of a metric or a loss for whatever made `y_pred`, from held-out rows.
 
@@ -40,7 +45,7 @@ def certify_predictions(
     ----------
     y_true, y_pred : array
         The labels and the predictions: lists, NumPy arrays, PyTorch tensors, or pandas or polars
-        objects. They are paired by position, whatever their index.
+        objects. They are paired by position. One pandas index in two orders is refused.
     loss : str, Capped, Tolerance or Loss, optional
         "squared" and "absolute" take numbers, "zero_one" labels, "brier" class probabilities,
         and "hinge" scores. "log" takes probabilities, and must be `Capped`.
@@ -56,29 +61,40 @@ def certify_predictions(
         The probability with which each side of the certificate may fail.
     y_range : (low, high), optional
         A range that holds every label that can occur, known without these rows. Predictions are
-        clipped to it, and labels outside it are refused. Without it, the bound on the unfavourable
-        side leaves out the share `trim` of the worst cases.
+        clipped to it, and labels outside it are refused. Without it, the bounds on a mean error
+        are approximate.
     method : str
         "auto" is "binomial" for what by its definition is 0 or 1, and "gaffke" otherwise. Neither
         uses chance. A mean with a known range takes any of `bounds.METHODS`.
     random_state : int or NumPy generator, optional
-        Seeds the shuffles of "auc" and "betting". By default a fresh seed is drawn, and recorded.
+        Seeds the shuffles of "auc" and "betting". By default the seed comes from the values.
     classes : array, optional
         The class of each column of probabilities. For a single column or for scores, the
         negative class and then the positive one. By default, the labels in increasing order.
         Columns of a data frame that are named after the classes are found by their names.
     groups : array, optional
-        The patient, customer or the like of each row. Groups are then the independent units, and
-        each counts the same.
+        The patient, customer or the like of each row. Groups are then the independent units.
+    average : "rows" or "groups"
+        With groups: whether each row counts the same in the metric, or each group.
+    max_weight : float, optional
+        The most rows that any group can have. Without it, the bounds on a metric over rows are
+        approximate, unless all groups have the same size.
+    approximate : bool
+        Whether to give a narrow approximate interval where `y_range` makes the proved one wide.
 
     Returns
     -------
     Certificate
     """
     measure = _measure(loss, metric, y_range, threshold, positive)
-    options = ClassOptions(classes=_classes(classes, measure), positive=positive)
-    (rows,) = _read(measure, y_true, {"y_pred": (y_pred, threshold)}, options, groups)
-    return certify_rows(measure, rows, BoundOptions(delta, method, random_state))
+    return _certify(
+        measure,
+        y_true,
+        {"y_pred": (y_pred, threshold)},
+        _class_options(measure, classes, positive),
+        (groups, average, max_weight),
+        BoundOptions(delta, method, random_state, approximate),
+    )
 
 
 def compare_predictions(
@@ -96,6 +112,9 @@ def compare_predictions(
     random_state: Seed = None,
     classes: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    average: str = "rows",
+    max_weight: float | None = None,
+    approximate: bool = False,
 ) -> Certificate:
     """Bound the true metric or loss of `y_pred` minus that of `y_other`, on the same rows.
 
@@ -108,22 +127,28 @@ def compare_predictions(
         The labels, and two models' predictions of them. They are paired by position.
     threshold : float or a pair, optional
         One threshold for both models, or one for each. None is for a model that gives labels.
-    loss, metric, positive, delta, y_range, method, random_state, classes, groups
+    loss, metric, positive, delta, y_range, method, random_state, classes
         As for `certify_predictions`.
+    groups, average, max_weight, approximate
+        Likewise.
 
     Returns
     -------
     Certificate
-        Its `terms` hold each model's own value.
+        Its `terms` hold each model's own value, and its `outcome` says which is better.
     """
     measure = _measure(loss, metric, y_range, threshold, positive)
-    options = ClassOptions(classes=_classes(classes, measure), positive=positive)
     thresholds = threshold if isinstance(threshold, tuple | list) else (threshold, threshold)
     if len(thresholds) != 2:
         raise InputError(f"threshold must be one number, or one for each model; got {threshold}.")
-    predictions = {"y_pred": (y_pred, thresholds[0]), "y_other": (y_other, thresholds[1])}
-    ours, theirs = _read(measure, y_true, predictions, options, groups)
-    return certify_rows(measure, ours, BoundOptions(delta, method, random_state), minus=theirs)
+    return _certify(
+        measure,
+        y_true,
+        {"y_pred": (y_pred, thresholds[0]), "y_other": (y_other, thresholds[1])},
+        _class_options(measure, classes, positive),
+        (groups, average, max_weight),
+        BoundOptions(delta, method, random_state, approximate),
+    )
 
 
 def certify(
@@ -141,6 +166,9 @@ def certify(
     random_state: Seed = None,
     classes: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    average: str = "rows",
+    max_weight: float | None = None,
+    approximate: bool = False,
 ) -> Certificate:
     """Bound the true metric or loss of a fitted model, from rows `X`, `y` that it has never seen.
 
@@ -153,10 +181,10 @@ def certify(
     X, y : arrays or data frames
         The held-out inputs, as the model takes them, and their labels. For a module, `X` may be a
         `DataLoader` of (inputs, labels), with no `y`.
-    loss, metric, threshold, delta, y_range, method, random_state, groups
+    loss, metric, threshold, delta, y_range, method, random_state, groups, average, max_weight
         As for `certify_predictions`.
-    positive, classes : optional
-        As for `certify_predictions`. By default the model's own classes, and of two the second.
+    positive, classes, approximate
+        Likewise. The model's own `classes_` say which class each of its outputs is for.
 
     Returns
     -------
@@ -165,12 +193,18 @@ def certify(
     from ermlab.workflows.fitted_model import ask_model  # Only a model needs scikit-learn.
 
     measure = _measure(loss, metric, y_range, threshold, positive)
-    options = ClassOptions(classes=_classes(classes, measure), positive=positive)
+    require_same_order(X=X, y=y, groups=groups)
+    options = _class_options(measure, classes, positive)
     answer = ask_model(model, X, y, measure.takes, options, threshold, groups)
-    predictions = {"y_pred": (answer.output, threshold)}
-    (rows,) = _read(measure, answer.truth, predictions, answer.options, groups)
-    rows = replace(rows, assumptions=(*rows.assumptions, *answer.assumptions))
-    return certify_rows(measure, rows, BoundOptions(delta, method, random_state))
+    found = _certify(
+        measure,
+        answer.truth,
+        {"y_pred": (answer.output, threshold)},
+        answer.options,
+        (groups, average, max_weight),
+        BoundOptions(delta, method, random_state, approximate),
+    )
+    return replace(found, assumptions=(*found.assumptions, *answer.assumptions))
 
 
 def certify_scores(
@@ -179,6 +213,8 @@ def certify_scores(
     score_range: tuple[float, float] | None = None,
     other: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    average: str = "rows",
+    max_weight: float | None = None,
     delta: float = 0.05,
 ) -> Certificate:
     """Bound the true mean of a score for each item, such as a judge's grade. Higher is better.
@@ -188,12 +224,14 @@ def certify_scores(
     scores : array
         One score for each item.
     score_range : (low, high), optional
-        The worst and the best score that can occur. Booleans need none. Without it, each bound
-        leaves out the most extreme cases on its side.
+        The worst and the best score that can occur. Booleans need none. Without it, the bounds
+        are approximate.
     other : array, optional
         Another system's scores on the same items. The bounds are then on the difference.
     groups : array, optional
-        The question of each item, if there are several samples of one. Each counts the same.
+        The question of each item, if there are several samples of one.
+    average, max_weight
+        As for `certify_predictions`.
     delta : float
         The probability with which each side of the certificate may fail.
 
@@ -202,16 +240,17 @@ def certify_scores(
     Certificate
     """
     given = {"scores": scores} if other is None else {"scores": scores, "other": other}
-    columns = {name: NamedArray.of(values, name).values for name, values in given.items()}
-    if score_range is None and all(values.dtype == np.bool_ for values in columns.values()):
+    arrays = (NamedArray.of(values, name).values for name, values in given.items())
+    if score_range is None and all(values.dtype == np.bool_ for values in arrays):
         score_range = 0, 1
-    measure, predictions = (
+    return _certify(
         MeanScore(score_range=score_range),
-        {n: (v, None) for n, v in columns.items()},
+        None,
+        {name: (values, None) for name, values in given.items()},
+        ClassOptions(has_truth=False),
+        (groups, average, max_weight),
+        BoundOptions(delta),
     )
-    ours, *others = _read(measure, columns["scores"], predictions, ClassOptions(), groups, "scores")
-    how = BoundOptions(delta, "auto", None)
-    return certify_rows(measure, ours, how, minus=others[0] if others else None)
 
 
 def _measure(loss: Any, metric: Any, y_range: Any, threshold: Any, positive: Any) -> Metric:
@@ -226,25 +265,36 @@ def _measure(loss: Any, metric: Any, y_range: Any, threshold: Any, positive: Any
     return measure
 
 
-def _classes(classes: Any, measure: Metric) -> Classes | None:
-    is_used = classes is not None and measure.takes.is_about_classes
-    return Classes.declared(classes) if is_used else None
+def _class_options(measure: Metric, classes: Any, positive: Any) -> ClassOptions:
+    if classes is None or not measure.takes.is_about_classes:
+        return ClassOptions(positive=positive)
+    declared = Classes.declared(classes)
+    return ClassOptions(classes=declared, positive=positive, lists_positive_last=True)
 
 
-def _read(
+def _certify(
     measure: Metric,
     y_true: Any,
     predictions: Mapping[str, tuple[Any, float | None]],
     options: ClassOptions,
-    groups: Any,
-    truth_name: str = "y_true",
-) -> list[EvalSet]:
-    """Return the rows of each model, from its predictions and its threshold under their name."""
-    truth = NamedArray.of(y_true, truth_name)
-    units = read_groups(groups, len(truth.values) if truth.values.ndim else 0)
+    grouping: tuple[Any, str, float | None],
+    how: BoundOptions,
+) -> Certificate:
+    """Bound one model's metric or two models' difference, from predictions and their thresholds."""
+    groups, average, max_weight = grouping
+    outputs = {name: values for name, (values, _) in predictions.items()}
+    require_same_order(y_true=y_true, **outputs, groups=groups)
     columns = [(NamedArray.of(values, name), cut) for name, (values, cut) in predictions.items()]
-    first, *others = read_eval_sets(
-        measure.takes, truth, columns, options, None if units is None else units.codes
-    )
-    doubts = [] if units is None else similar_groups(units, "groups", "pass numbers for them")
-    return [replace(first, findings=(*first.findings, *doubts)), *others]
+    truth = NamedArray.of(y_true, "y_true") if options.has_truth else columns[0][0]
+    labels = None if groups is None else Labels.of(groups, "groups")
+    if labels is not None and truth.values.shape[:1] != (len(labels),):
+        raise InputError(
+            f"groups must have one entry per row; got {len(labels)} for {truth.name} of shape "
+            f"{truth.values.shape}."
+        )
+    units = Groups.of(None if labels is None else labels.codes, average, max_weight)
+    with without_read_options():
+        rows, *others = read_eval_sets(measure.takes, truth, columns, options, units)
+    doubts = [] if labels is None else similar_groups(labels, "groups", "pass numbers for them")
+    rows = replace(rows, findings=(*rows.findings, *doubts))
+    return certify_rows(measure, rows, how, minus=others[0] if others else None)

@@ -29,8 +29,8 @@ from ermlab.core.models import UserModel
 from ermlab.core.task import Output
 from ermlab.core.validation import Seed, as_numbers, draw_seed, require_within
 from ermlab.metrics.classification import BrierScore
-from ermlab.metrics.mean_loss import MeanLoss
-from ermlab.metrics.protocol import EvalSet
+from ermlab.metrics.mean_metric import MeanLoss
+from ermlab.metrics.eval_set import EvalSet
 from ermlab.metrics.registry import AnyLoss, loss_name, make_loss
 from ermlab.metrics.regression import AbsoluteError, SquaredError
 

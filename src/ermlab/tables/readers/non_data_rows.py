@@ -28,6 +28,7 @@ _MIN_ADDENDS = 8  # Without a label, a sum of fewer could equal an ordinary cell
 _MAX_ROWS_BELOW = 20
 _CREDIT = r"(?i)(?:sources?|notes?|quelle)\b"
 _REMARK = re.compile(rf"{_CREDIT}|[#*(`©]|.*:$|(?:\S+ +){{4}}")
+EMPTY = "empty"
 _RULE = r"^[-+=: ]*-[-+=: ]*$"
 
 
@@ -70,7 +71,7 @@ class NonDataRows:
             is_spare &= np.logical_and.accumulate(self._is_bare[::-1])[::-1]
         remarks |= self._is_short & _holds(self._used[0].str.starts_with("#"))
         return {
-            "empty": is_spare,
+            EMPTY: is_spare,
             "the names again": self._is_header,
             "a ruled line": is_rule,
             "totals or the like": summaries,

@@ -11,7 +11,8 @@ from ermlab.table_models.reference_models import ReferenceModels
 from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
 from ermlab.workflows.auditing.models import class_scores
-from ermlab.workflows.auditing.predictions import Learner, Predictions
+from ermlab.evaluation.predictions import Predictions
+from ermlab.workflows.auditing.resampling import Learner
 from ermlab.workflows.auditing.split import Split
 
 # The rivals that learn from the features.
@@ -74,8 +75,10 @@ class References:
 
     @cached_property
     def _models(self) -> ReferenceModels:
-        train = self.split.train
-        return ReferenceModels(train.X, train.y, train.task, self.seed, self.y_range)
+        train, y_range = self.split.train, self.y_range  # The bad twins mirror about its middle.
+        if y_range is None and train.task.is_regression:
+            y_range = float(train.y.min()), float(train.y.max())
+        return ReferenceModels(train.X, train.y, train.task, self.seed, y_range)
 
     def _kept(
         self, known: dict[tuple[str, bool], Predictions], kind: str, X: Floats, with_scores: bool

@@ -1,6 +1,6 @@
 """Fitting a model again and again: on folds of the training rows, or period after period."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -10,12 +10,15 @@ import numpy as np
 from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
 from ermlab.table_models.training import TrainingSet
+from ermlab.reports.results import N_FOLDS
 from ermlab.tables.dataset import Dataset
 from ermlab.workflows.auditing import timeline
-from ermlab.workflows.auditing.predictions import Learner, Predictions
+from ermlab.evaluation.predictions import Predictions
 from ermlab.workflows.auditing.split import Split, encode_latest
 
-N_FOLDS = 5
+# Fits a model on the first rows, and predicts the second.
+Learner = Callable[[TrainingSet, Dataset], Predictions]
+
 # Models are ranked on at most so many training rows, and on folds until so many are scored.
 RANKING_ROWS, ENOUGH_SCORED = 5000, 400
 

@@ -1,140 +1,248 @@
-"""From the user's tables to an audit's split."""
+"""From the user's tables to a split, and to its held-out rows as the engine takes them."""
 
+import numbers
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from ermlab.checks.trial import with_spare_columns
+from ermlab.checks.weights import unused_weights
+from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
 from ermlab.core.options import argument, option
+from ermlab.core.seeds import seed_from
 from ermlab.core.task import Task
-from ermlab.core.validation import check_number
-from ermlab.tables.columns import Column
+from ermlab.core.validation import check_number, draw_seed
+from ermlab.evaluation import from_tables
+from ermlab.evaluation.held_out import HeldOut
+from ermlab.evaluation.timeline import Timeline, read_times
+from ermlab.metrics.eval_set import Groups
+from ermlab.metrics.named_arrays import ClassOptions, NamedArray
+from ermlab.table_models.model_inputs import with_user_frame
 from ermlab.tables.dataset import Dataset, Roles, read_dataset
 from ermlab.tables.new_rows import read_test_set
-from ermlab.tables.options import ReadOptions
+from ermlab.tables.options import as_texts, column_name
 from ermlab.tables.readers import read_table
 from ermlab.tables.schema import Schema
 from ermlab.tables.table import Table
 from ermlab.workflows.auditing import split as splitting
 from ermlab.workflows.auditing import timeline
+from ermlab.workflows.auditing.models import is_model_file
 from ermlab.workflows.auditing.split import MIN_HELD_OUT_ROWS, MIN_TRAINING_ROWS, Split
-from ermlab.workflows.auditing.training_only import Range, declared_ranges
-from ermlab.workflows.signoff.time_order import read_times
-
-BY, AGAINST = "by", "against"  # The roles of a dataset's extra columns, beside those of time.
+from ermlab.workflows.auditing.training_only import RangedColumns, declared_ranges
+from ermlab.workflows.options import HELD_OUT_SHARE, AuditOptions
 
 
-class Loaded(NamedTuple):
-    """The split, the columns that the options allow, their ranges, and each table's SHA-256."""
+@dataclass(frozen=True)
+class Seeds:
+    """The seed of the `run`, and from it one for each step, so that none depends on another."""
 
-    split: Split
-    columns: list[str]
-    ranges: dict[str, Range]
-    hashes: list[str]
+    run: int
+    split: int
+    models: int
+    bounds: int
+    checks: int
+
+    @classmethod
+    def of(cls, seed: int) -> Self:
+        return cls(seed, *map(int, np.random.SeedSequence(seed).generate_state(4)))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tables:
-    """The user's tables, with the options of these names."""
+class Setup:
+    """All that is settled before any model is fitted.
 
-    data: Any
-    test: Any
-    roles: Roles
-    reading: ReadOptions
-    by: str | int | None
-    time: str | int | None
-    holdout: float
-    domain: Any
-    range: Any
+    Attributes
+    ----------
+    columns : list of str
+        The features that the options allow.
+    incumbent_cells : Table or None
+        If the incumbent is a column: the held-out rows, with only that column.
+    ranged : RangedColumns or None
+        The features that have a declared range, if any do.
+    hashes : list of str
+        The SHA-256 of the table, and of any test table.
+    """
 
-    def __post_init__(self) -> None:
-        check_number(self.holdout, argument("holdout"), 0, 1, ends="()", advice="Write 30% as 0.3.")
-        if self.test is not None and self.holdout != splitting.HELD_OUT_SHARE:
+    split: Split
+    held_out: HeldOut
+    seeds: Seeds
+    columns: list[str]
+    incumbent_cells: Table | None
+    ranged: RangedColumns | None
+    hashes: list[str]
+
+
+def names_column(against: Any) -> bool:
+    """Return whether an incumbent is given as a column of its predictions, and not as a model."""
+    is_name = isinstance(against, str) and not is_model_file(against)
+    return is_name or isinstance(against, numbers.Integral)
+
+
+def set_up(options: AuditOptions, made_for: Task | None) -> Setup:
+    """Read and split the rows. `made_for` is the task of the user's model."""
+    _check_layout(options)
+    target, has_test_table = column_name(options.target), options.test is not None
+    table = read_table(options.data, options.reading, [target])
+    least_rows = MIN_TRAINING_ROWS + (0 if has_test_table else MIN_HELD_OUT_ROWS)
+    data = read_dataset(table, _roles(table, options), least_rows=least_rows, made_for=made_for)
+    data = _with_other_columns(data, table, options.data, options)
+    named = {table.choose(name): ends for name, ends in (options.range or {}).items()}
+    ranges, tables = declared_ranges(data, options.domain, named), [table]
+    if options.random_state is None:
+        seeds = Seeds.of(seed_from(*(c.values for c in (data.target, *data.features.values()))))
+    else:
+        seeds = Seeds.of(draw_seed(options.random_state))
+
+    def read_test(schema: Schema) -> Dataset:
+        tables.append(read_table(options.test, options.reading, [target], role="test"))
+        _require_apart(tables[1], table)
+        test = read_test_set(tables[1], data, schema, least_rows=MIN_HELD_OUT_ROWS, also=ranges)
+        return _with_other_columns(test, tables[1], options.test, options, like=data)
+
+    rng = np.random.default_rng(seeds.split)
+    if has_test_table:
+        split = splitting.split_by_table(data, read_test, rng)
+    elif options.time is not None:
+        split = splitting.split_by_time(data, rng, options.holdout)
+    else:
+        split = splitting.split_at_random(data, rng, options.holdout)
+    if options.task is None:
+        splitting.check_inferred_task(split, made_for)
+    ranged = RangedColumns.read(split, ranges, options.y_range) if ranges else None
+    split = split.within(options.y_range).in_network_precision()
+    cells = None
+    if names_column(options.against):
+        name = _other_than_target(tables[-1], "against", options.against, data)
+        cells = tables[-1].only(name).take(split.test.origin.positions)
+    return Setup(
+        split=split,
+        held_out=_held_out(split, data, tables, options, rng),
+        seeds=seeds,
+        columns=list(data.features),
+        incumbent_cells=cells,
+        ranged=ranged,
+        hashes=[read.grid.sha256(read.names) for read in tables],
+    )
+
+
+def _check_layout(options: AuditOptions) -> None:
+    advice = "Write 30% as 0.3."
+    check_number(options.holdout, argument("holdout"), 0, 1, ends="()", advice=advice)
+    if options.test is not None and options.holdout != HELD_OUT_SHARE:
+        raise InputError(
+            f"{option('holdout')} is the share to hold out if there is no {option('test')}; "
+            "got both. Leave one out."
+        )
+    if not isinstance(options.range, Mapping | None):
+        raise InputError(f'range must be like {{"age": (0, 120)}}; got {options.range!r}.')
+    if options.features is not None and not as_texts(options.features):
+        raise InputError("features must name at least one column. Leave it out to use all.")
+
+
+def _roles(table: Table, options: AuditOptions) -> Roles:
+    """Return the roles in the training table, which needs no incumbent beside a test table.
+
+    In a backtest, the groups are series, and no units to hold out.
+    """
+    against = None
+    if names_column(options.against):
+        with suppress(*([] if options.test is None else [InputError])):
+            against = table.choose(options.against)
+    group = options.group if options.time is None else None
+    features, drop = as_texts(options.features), as_texts(options.drop)
+    return Roles(column_name(options.target), options.task, features, drop, group, against)
+
+
+def _with_other_columns(
+    data: Dataset, table: Table, given: Any, options: AuditOptions, like: Dataset | None = None
+) -> Dataset:
+    """Add what a backtest and the checks need. A test table is read `like` the training rows."""
+    rows, extras = table.take(data.origin.positions), {}
+    if options.time is not None:
+        earlier = None if like is None else like.extras[timeline.TIME]
+        name = _other_than_target(table, "time", options.time, data)
+        times = read_times(rows, name, None if earlier is None else earlier.date_order)
+        if earlier is not None and earlier.kind != times.kind:
             raise InputError(
-                f"{option('holdout')} is the share to hold out if there is no {option('test')}; "
-                "got both. Leave one out."
+                f"Both tables must write {name!r} alike; one has {earlier.kind}s, and "
+                f"{table.origin} has {times.kind}s. Convert one."
             )
-        if not isinstance(self.range, Mapping | None):
-            raise InputError(f'range must be like {{"age": (0, 120)}}; got {self.range!r}.')
-
-    def load(self, made_for: Task | None, rng: np.random.Generator) -> Loaded:
-        """Read and split the rows. `made_for` is the task of the user's model."""
-        table = read_table(self.data, self.reading, [self.roles.target])
-        least_rows = MIN_TRAINING_ROWS + (MIN_HELD_OUT_ROWS if self.test is None else 0)
-        data = read_dataset(table, self._roles_in(table), least_rows=least_rows, made_for=made_for)
-        data = self._with_extras(data, table, self.data, has_held_out_rows=self.test is None)
-        named = {table.choose(name): ends for name, ends in (self.range or {}).items()}
-        ranges, tables = declared_ranges(data, self.domain, named), [table]
-
-        def read_test(schema: Schema) -> Dataset:
-            tables.append(read_table(self.test, self.reading, [self.roles.target], role="test"))
-            _require_apart(tables[1], table)
-            test = read_test_set(tables[1], data, schema, least_rows=MIN_HELD_OUT_ROWS, also=ranges)
-            return self._with_extras(test, tables[1], self.test, has_held_out_rows=True, like=data)
-
-        if self.test is not None:
-            split = splitting.split_by_table(data, read_test, rng)
-        elif self.time is not None:
-            split = splitting.split_by_time(data, rng, self.holdout)
-        else:
-            split = splitting.split_at_random(data, rng, self.holdout)
-        if self.roles.task is None:
-            splitting.check_task_is_earned(split, made_for)
-        hashes = [read.grid.sha256(read.names) for read in tables]
-        return Loaded(split, list(data.features), ranges, hashes)
-
-    def _roles_in(self, table: Table) -> Roles:
-        """Return the roles in the training table, which needs no incumbent beside a test table.
-
-        In a backtest, the groups are series, and no units to hold out.
-        """
-        roles = self.roles if self.time is None else replace(self.roles, group=None)
-        if roles.against is None or self.test is None:
-            return roles
-        with suppress(InputError):
-            return replace(roles, against=table.choose(roles.against))
-        return replace(roles, against=None)
-
-    def _with_extras(
-        self,
-        data: Dataset,
-        table: Table,
-        given: Any,
-        *,
-        has_held_out_rows: bool,
-        like: Dataset | None = None,
-    ) -> Dataset:
-        """Add the other columns, and the frame. A test table is read `like` the training rows."""
-        rows, extras = table.take(data.origin.positions), {}
-        if self.time is not None:
-            earlier = None if like is None else like.extras[timeline.TIME]
-            extras[timeline.TIME] = _read_times(
-                rows, _named(table, "time", self.time, data), earlier
-            )
-            if self.roles.group is not None:
-                extras[timeline.SERIES] = rows.spelled(
-                    _named(table, "group", self.roles.group, data)
-                )
-        if self.by is not None:
-            with nullcontext() if has_held_out_rows else suppress(InputError):
-                extras[BY] = rows.spelled(table.choose(self.by))
-        if has_held_out_rows and self.roles.against is not None:
-            name = _named(table, "against", self.roles.against, data)
-            holds_numbers = data.task.is_regression or rows.kind(name) == "number"
-            extras[AGAINST] = rows.complete(
-                rows.column(name, "number" if holds_numbers else "text")
-            )
-        is_frame = isinstance(given, pl.DataFrame) or hasattr(given, "iloc")
-        data = replace(data, extras=extras, frame=given if is_frame else None)
-        return with_spare_columns(data, table, like)
+        extras[timeline.TIME] = rows.complete(times, "a row with no time has no place in a backtest")
+        if options.group is not None:
+            series = _other_than_target(table, "group", options.group, data)
+            extras[timeline.SERIES] = rows.spelled(series)
+    data = with_user_frame(replace(data, extras=extras), table, given)
+    return with_spare_columns(data, table, like)
 
 
-def _named(table: Table, role: str, given: object, data: Dataset) -> str:
+def _held_out(
+    split: Split, data: Dataset, tables: list[Table], options: AuditOptions, rng: np.random.Generator
+) -> HeldOut:
+    """Return the held-out rows, with those that would be among them if they had a target."""
+    table, test, classes = tables[-1], split.test, split.classes
+    rows, name = test.origin.positions, test.target.name
+    if classes is None and (options.positive is not None or options.threshold is not None):
+        raise InputError(
+            f"{option('positive')} and {option('threshold')} are for classes, but the task is "
+            f"{split.task}. Leave them out, or pass {option('task', 'classification')}."
+        )
+    positive = options.positive
+    if classes is not None and positive is not None:
+        known = NamedArray("the target", np.array(classes.names, object))
+        positive = classes.name_of(ClassOptions(positive=positive).positive_key(known))
+
+    missing, line = test.without_target, None
+    if split.is_backtest:
+        times = test.extras[timeline.TIME]
+        times = read_times(table, times.name, times.date_order)
+        line = Timeline.of(table, times, rows)
+        when = times.values[missing]
+        missing = missing[~((when < line.times[0]) | (when > line.times[-1]))]
+    elif not split.has_test_table:
+        missing = missing[_would_be_held_out(table, split, missing, options.holdout, rng)]
+
+    every, codes, sizes = np.append(rows, missing), None, None
+    if test.group is not None and data.group is not None:
+        codes = from_tables.group_codes(table.take(every), test.group)
+        trained = from_tables.group_codes(tables[0], data.group)
+        sizes = np.append(np.bincount(codes), np.bincount(trained))
+    truth = NamedArray(repr(name), test.y, (name,), test.origin.place)
+    held_out = HeldOut(
+        truth=truth,
+        n_missing=len(missing),
+        classes=classes,
+        positive=positive,
+        groups=Groups.of(codes, options.average, options.max_weight, sizes),
+        timeline=line,
+        findings=unused_weights(table.take(rows), [name], truth),
+    )
+    if options.by is None:
+        return held_out
+    by = table.choose(options.by)
+    elsewhere = names = table.spelled(by).values
+    with suppress(InputError):  # Only the test table needs the column.
+        elsewhere = tables[0].spelled(tables[0].choose(options.by)).values
+    return from_tables.with_segments(held_out, by, names[every], elsewhere)
+
+
+def _would_be_held_out(
+    table: Table, split: Split, missing: Ints, share: float, rng: np.random.Generator
+) -> Ints:
+    """Split the rows without a target like the others: with their group, or else at random."""
+    if split.test.group is None:
+        return np.flatnonzero(rng.random(len(missing)) < share)
+    codes = from_tables.group_codes(table, split.test.group)
+    is_held_out = rng.random(codes.max() + 1) < share
+    is_held_out[codes[split.train.data.origin.positions]] = False
+    is_held_out[codes[split.test.origin.positions]] = True
+    return np.flatnonzero(is_held_out[codes[missing]])
+
+
+def _other_than_target(table: Table, role: str, given: object, data: Dataset) -> str:
     """Return the column that an option names, which must not be the target."""
     name = table.choose(given)
     if name == data.target.name:
@@ -143,16 +251,6 @@ def _named(table: Table, role: str, given: object, data: Dataset) -> str:
             "twice."
         )
     return name
-
-
-def _read_times(table: Table, name: str, like: Column | None) -> Column:
-    times = read_times(table, name, None if like is None else like.date_order)
-    if like is not None and like.kind != times.kind:
-        raise InputError(
-            f"Both tables must write {name!r} alike; one has {like.kind}s, and {table.origin} has "
-            f"{times.kind}s. Convert one."
-        )
-    return table.complete(times, "a row with no time has no place in a backtest")
 
 
 def _require_apart(test: Table, training: Table) -> None:

@@ -21,7 +21,6 @@ from ermlab.tables.dataset import Dataset
 from ermlab.tables.schema import Schema
 from ermlab.workflows.auditing import timeline
 
-HELD_OUT_SHARE = 0.2
 MIN_TRAINING_ROWS = 8
 MIN_HELD_OUT_ROWS = 2
 # How many numbers the training rows may take, and the held-out ones. Beyond, a sample is used.
@@ -59,23 +58,16 @@ class Split:
         trained, held_out = self.train.task.classes, self.test.task.classes
         return None if trained is None or held_out is None else trained.extended(held_out)
 
-    @property
-    def test_groups(self) -> Ints | None:
-        return None if self.test.groups is None else self.test.groups.codes
+    def within(self, y_range: tuple[float, float] | None) -> Self:
+        """Return the split, after checking that any declared range holds all its labels."""
+        train, checked = self.train.within(y_range)
+        if checked is not None:
+            require_within(self.test.target.values, checked)
+        return replace(self, train=train)
 
-    def with_label_range(
-        self, declared: tuple[float, float] | None
-    ) -> tuple[Self, tuple[float, float] | None]:
-        """Check a declared range of labels. Return it, or else for regression the training one."""
-        train, y_range = self.train.within(declared)
-        if y_range is not None:
-            require_within(self.test.target.values, y_range)
-        elif train.task.is_regression:
-            y_range = float(train.y.min()), float(train.y.max())
-        return replace(self, train=train), y_range
-
+    @cached_property
     def telling_input(self) -> int:
-        """Return the position of the input that says most about the training labels."""
+        """The position of the input that says most about the training labels."""
         train = self.train
         heights = train.y
         if train.data.labels is not None:
@@ -91,7 +83,7 @@ class Split:
 
 
 def split_at_random(
-    data: Dataset, rng: np.random.Generator, share: float = HELD_OUT_SHARE
+    data: Dataset, rng: np.random.Generator, share: float
 ) -> Split:
     """Hold out a random `share` of the rows, or of the groups."""
     rows = rng.permutation(len(data))
@@ -161,7 +153,7 @@ def encode_latest(past: Dataset) -> TrainingSet:
     return replace(train, data=train.data.take(backwards), X=X, y=y)
 
 
-def check_task_is_earned(split: Split, made_for: Task | None) -> None:
+def check_inferred_task(split: Split, made_for: Task | None) -> None:
     """Refuse a task that was inferred only with the help of held-out labels.
 
     The task sets the loss, and no bound pays for a choice from the rows that it is computed on.

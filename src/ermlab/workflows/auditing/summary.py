@@ -1,4 +1,4 @@
-"""What an audit says of its rows: counts, assumptions and findings."""
+"""What an audit records of its rows: counts, findings, periods, and where the model errs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,111 +7,102 @@ import numpy as np
 
 from ermlab.core import text
 from ermlab.core.findings import Finding
-from ermlab.core.options import option
+from ermlab.core.labels import Labels
 from ermlab.core.row_index import as_words
+from ermlab.core.task import Output
+from ermlab.evaluation.held_out import HeldOut
 from ermlab.interpolation.spikes import number_points
+from ermlab.plotting.twins_view import local_means
+from ermlab.reports.results import Backtest, DataSummary, ErrorProfile
 from ermlab.table_models.reference_models import N_JOBS
 from ermlab.tables.column_findings import describe_column
 from ermlab.tables.encoding import NumberEncoder
 from ermlab.tables.new_rows import unknown_values
-from ermlab.workflows.auditing import sources, timeline
-from ermlab.workflows.auditing.contenders import Incumbent
-from ermlab.workflows.auditing.predictions import DecisionRule
-from ermlab.workflows.auditing.records import DataSummary
-from ermlab.workflows.auditing.scores import Scorer
+from ermlab.workflows.auditing import resampling, timeline
+from ermlab.workflows.auditing.fits import Fit
+from ermlab.workflows.auditing.sources import Setup
 from ermlab.workflows.auditing.split import Split
-from ermlab.workflows.auditing.subject import Subject
+from ermlab.workflows.options import AuditOptions
+
+# The findings on how ermlab encodes the features, which say nothing of a model that gets its own.
+_ON_ENCODING = "missing_values", "pooled_categories", "columns_left_out"
 
 
-def summarize(
-    scorer: Scorer,
-    hashes: list[str],
-    ranges: dict[str, tuple[float, float]],
-    *,
-    y_range_declared: bool,
-) -> DataSummary:
-    split = scorer.split
+def describe(setup: Setup, fit: Fit, options: AuditOptions) -> tuple[DataSummary, list[Finding]]:
+    """Return which rows and columns the audited model got, and what a reader should know of them."""
+    split = setup.split
     train, test, encoder = split.train.data, split.test, split.train.schema.encoder
-    repeated_inputs, repeated_rows = _count_repeats(scorer)
-    classes = train.task.classes
-    return DataSummary(
+    columns = {c.name: describe_column(train.features[c.name], c) for c in encoder.columns}
+    left_out, inputs = dict(encoder.left_out), encoder.inputs
+    notes = [f for f in split.train.findings() if not _is_settled_by_backtest(f, split)]
+    notes += [*(test.findings if split.has_test_table else ()), *_unknown_values(split)]
+    if fit.given_columns is not None:
+        unused = dict.fromkeys(columns, "the model does not take it")
+        columns = dict.fromkeys(fit.given_columns, "given to the model as it is")
+        left_out = {name: why for name, why in (left_out | unused).items() if name not in columns}
+        notes, inputs = [f for f in notes if f.kind not in _ON_ENCODING], list(columns)
+    repeated_inputs, repeated_rows = _count_repeats(split)
+    n_unseen = 0
+    if train.task.classes is not None and test.labels is not None:
+        n_unseen = int((test.labels.codes_in(train.task.classes) < 0).sum())
+    data = DataSummary(
         table=str(train.origin),
-        test_table=str(test.origin) if split.has_test_table else None,
-        sha256=hashes[0],
-        test_sha256=hashes[1] if hashes[1:] else None,
+        sha256=setup.hashes[0],
         read_as=train.origin.description,
         target=train.target.name,
-        task=train.task,
         rows=len(train) + len(test),
+        rows_without_target=len(train.without_target) + split.has_test_table * len(test.without_target),
+        by=setup.held_out.by,
+        group=train.group,
+        time=test.extras[timeline.TIME].name if split.is_backtest else None,
+        test_table=str(test.origin) if split.has_test_table else None,
+        test_sha256=setup.hashes[1] if split.has_test_table else None,
+        task=train.task.kind.value,
+        task_reason=train.task.reason,
+        classes=None if train.task.classes is None else list(train.task.classes.names),
         train_rows=len(train),
         test_rows=len(test),
-        rows_without_target=train.n_without_target
-        + (test.n_without_target if split.has_test_table else 0),
-        rows_not_sampled=split.rows_not_sampled,
-        repeated_rows=repeated_rows,
-        repeated_inputs=repeated_inputs,
-        unseen_class_rows=0 if classes is None else int((scorer.y_test >= len(classes)).sum()),
-        features=[column.name for column in encoder.columns],
-        columns={c.name: describe_column(train.features[c.name], c) for c in encoder.columns},
-        left_out=dict(encoder.left_out),
-        inputs=encoder.inputs,
-        y_range=scorer.y_range,
-        y_range_declared=y_range_declared,
-        clipped_rows=0 if y_range_declared else scorer.n_clipped(scorer.y_test),
-        group=train.group,
         test_groups=None if test.groups is None else len(test.groups.classes),
-        ranges=ranges,
+        rows_not_sampled=split.rows_not_sampled,
+        repeated_inputs=repeated_inputs,
+        repeated_rows=repeated_rows,
+        unseen_class_rows=n_unseen,
+        features=list(columns),
+        columns=columns,
+        left_out=left_out,
+        inputs=inputs,
+        y_range=None if options.y_range is None else list(map(float, options.y_range)),
+        ranges={} if setup.ranged is None else {n: list(r) for n, r in setup.ranged.ranges.items()},
+    )
+    return data, [*_on_held_out_rows(data, has_twins=options.twins), *notes]
+
+
+def backtest(split: Split, fit: Fit) -> Backtest | None:
+    if not split.is_backtest:
+        return None
+    extras, periods = split.test.extras, resampling.refit_periods(split)
+    return Backtest(
+        time=extras[timeline.TIME].name,
+        series=extras[timeline.SERIES].name if timeline.SERIES in extras else None,
+        periods=[timeline.describe(split.test.take(rows)) for rows in periods],
+        refitted=fit.learner is not None and len(periods) > 1,
     )
 
 
-def assumptions_of_verdict(
-    data: DataSummary,
-    subject: Subject,
-    incumbent: Incumbent | None,
-    rule: DecisionRule,
-    by: str | None,
-) -> list[str]:
-    """Return what the audited model's certificates rest on, beyond what their metrics need."""
-    lines = [*subject.assumptions, *(incumbent.assumptions if incumbent else ())]
-    if rule.threshold is not None:
-        lines.append("The threshold was chosen without the held-out rows.")
-    if by is not None:
-        lines.append(f"The segments by {by!r} were defined without the held-out rows.")
-    if data.rows_without_target:
-        lines.append("The claims are about rows whose target is known; others may differ.")
-    return lines
+def error_profile(split: Split, held_out: HeldOut, fit: Fit) -> ErrorProfile:
+    """Return the model's mean error along the input that says most about the target."""
+    takes, j = Output.NUMBERS if split.task.is_regression else Output.LABELS, split.telling_input
+    (rows,) = held_out.read([fit.on_held_out], takes)
+    x, error, _ = local_means(split.X_test[:, j].astype(float), rows.errors(takes))
+    return ErrorProfile(split.train.schema.inputs[j], x, error)
 
 
-def assumptions_of_table(data: DataSummary) -> list[str]:
-    """Return what the table of all models, and any training-only bounds, rest on in addition."""
-    lines = _range_assumptions(data)
-    if data.ranges:
-        known = data.ranges | ({} if data.y_range is None else {data.target: data.y_range})
-        ranges = "; ".join(f"{name} in {list(ends)}" for name, ends in known.items())
-        classes = "" if data.task.is_regression else "no class can occur that they lack, "
-        lines.append(
-            f"For the training-only bounds, the training rows are independent draws too, {classes}"
-            f"and these ranges were known without them: {ranges}."
-        )
-    return lines
-
-
-def findings(data: DataSummary, split: Split, *, has_twins: bool) -> list[Finding]:
-    """Return what a reader should know about this table before trusting the numbers."""
-    found = [*_on_held_out_rows(data, split), *(_on_the_twins(data) if has_twins else ())]
-    found += (f for f in split.train.findings() if not _is_settled_by_backtest(f, split))
-    found += _on_untested_segments(split)
-    if split.has_test_table:
-        found += split.test.findings
+def _unknown_values(split: Split) -> Iterator[Finding]:
     for encoder in split.train.schema.encoder.columns:
         if isinstance(encoder, NumberEncoder) and not encoder.marks_gaps:
-            found += (
-                replace(unknown, message=f"Among the held-out rows, {unknown.message}")
-                for unknown in unknown_values(
-                    split.test.origin, encoder, split.test.features[encoder.name]
-                )
-            )
-    return found
+            column = split.test.features[encoder.name]
+            for unknown in unknown_values(split.test.origin, encoder, column):
+                yield replace(unknown, message=f"Among the held-out rows, {unknown.message}")
 
 
 def _is_settled_by_backtest(finding: Finding, split: Split) -> bool:
@@ -122,80 +113,38 @@ def _is_settled_by_backtest(finding: Finding, split: Split) -> bool:
     return finding.kind == "time_order" or (finding.kind == "identifier" and is_of_times)
 
 
-def _count_repeats(scorer: Scorer) -> tuple[int, int]:
+def _count_repeats(split: Split) -> tuple[int, int]:
     """Count the held-out rows that have the inputs of a training row, and its label too."""
-    labels, codes = np.unique(np.concatenate([scorer.y_train, scorer.y_test]), return_inverse=True)
-    codes_train, codes_test = np.split(codes, [len(scorer.y_train)])
-    index, inputs_train = number_points(scorer.split.train.X, N_JOBS)
-    inputs_test = index.find(as_words(scorer.split.X_test))
+    y = [split.train.y, split.test.y]
+    if split.classes is not None:
+        y = [Labels.of(labels, "y").codes_in(split.classes) for labels in y]
+    labels, codes = np.unique(np.concatenate(y), return_inverse=True)
+    codes_train, codes_test = np.split(codes, [len(y[0])])
+    index, inputs_train = number_points(split.train.X, N_JOBS)
+    inputs_test = index.find(as_words(split.X_test))
     rows_train = inputs_train.astype(np.int64) * len(labels) + codes_train
     rows_test = inputs_test.astype(np.int64) * len(labels) + codes_test
     return int(np.count_nonzero(inputs_test >= 0)), int(np.isin(rows_test, rows_train).sum())
 
 
-def _range_assumptions(data: DataSummary) -> list[str]:
-    if data.y_range is None:
-        return []
-    if data.y_range_declared:
-        return [
-            f"Every label that can occur lies in {list(data.y_range)}, a range known without the "
-            "held-out rows. The table of all models is for predictions clipped to it."
-        ]
-    return [
-        f"The table of all models is for labels and predictions clipped to {list(data.y_range)}, "
-        "the range of the training labels. It says nothing of errors beyond that."
-    ]
-
-
-def _on_held_out_rows(data: DataSummary, split: Split) -> Iterator[Finding]:
-    held_out = text.count(data.test_rows, "held-out row")
+def _on_held_out_rows(data: DataSummary, *, has_twins: bool) -> Iterator[Finding]:
+    held_out = text.count(data.test_rows or 0, "held-out row")
     if data.rows_not_sampled:
         yield Finding(
             "sampled",
             f"To bound its memory, the audit works on "
-            f"{'the latest rows' if split.is_backtest else 'a random sample'}: "
+            f"{'a random sample' if data.time is None else 'the latest rows'}: "
             f"{data.train_rows:,} training rows and {held_out}. The other "
             f"{data.rows_not_sampled:,} are not used.",
-        )
-    if data.group is not None:
-        yield Finding(
-            "groups",
-            f"Rows are grouped by {data.group!r}. Held-out errors and intervals are means over "
-            f"{text.count(data.test_groups or 0, 'group')}, each of which counts the same.",
-            (data.group,),
         )
     if data.unseen_class_rows:
         yield Finding(
             "unknown_class",
             f"The class of {data.unseen_class_rows:,} of {held_out} occurs in no training row, "
             "so no model can learn it from them. Check its spelling.",
-            (data.target,),
+            (str(data.target),),
         )
-
-
-def _on_untested_segments(split: Split) -> Iterator[Finding]:
-    trained, tested = (rows.extras.get(sources.BY) for rows in (split.train.data, split.test))
-    if trained is None or tested is None:
-        return
-    if names := sorted(set(trained.values) - set(tested.values) - {None}, key=text.natural_order):
-        message = (
-            f"No held-out row has {text.listed(names, most=5)} for {tested.name!r}, though "
-            "training rows do. Nothing is claimed about such rows."
-        )
-        yield Finding("empty_segment", message, (tested.name,))
-
-
-def _on_the_twins(data: DataSummary) -> Iterator[Finding]:
-    held_out = text.count(data.test_rows, "held-out row")
-    if data.y_range is not None and not data.y_range_declared:
-        yield Finding(
-            "clipped",
-            f"No {option('y_range')} was given, so in the table of all models labels and "
-            f"predictions are clipped to the training range {list(data.y_range)}. That changed the "
-            f"label in {data.clipped_rows:,} of {held_out}.",
-            (data.target,),
-        )
-    if data.repeated_inputs:
+    if data.repeated_inputs and has_twins:
         yield Finding(
             "repeated_rows",
             f"In {data.repeated_inputs:,} of {held_out} the inputs repeat those of a training "

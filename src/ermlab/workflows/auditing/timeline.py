@@ -10,20 +10,12 @@ from ermlab.core.errors import InputError
 from ermlab.core.options import option
 from ermlab.tables.columns import Column, is_missing
 from ermlab.tables.dataset import Dataset
-from ermlab.workflows.signoff.time_order import as_axis
+from ermlab.evaluation.timeline import as_axis
+from ermlab.reports.results import Period
 
 # The roles of a dataset's extra columns: when each row is, what it continues, and its forecast.
 TIME, SERIES, LAST = "time", "series", "last"
 MAX_PERIODS = 5
-
-
-@dataclass(frozen=True)
-class Period:
-    """The times of the `first` and `last` of some held-out `rows`, which one fit predicts."""
-
-    first: str
-    last: str
-    rows: int
 
 
 def in_time_order(data: Dataset) -> Dataset:

@@ -1,63 +1,102 @@
-"""An audit's look at its twins: the check of their networks, and their picture."""
+"""The twins, which show what a training error is worth, in one table with the other models."""
 
-from collections.abc import Iterator, Mapping
-from copy import copy
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ermlab.core.arrays import Array, Bools, Floats
 from ermlab.core.findings import Finding
-from ermlab.interpolation.spikes import Spikes, number_points
-from ermlab.networks import ReluNetwork, to_network
+from ermlab.evaluation.engine import certify_one
+from ermlab.evaluation.predictions import Predictions
+from ermlab.evaluation.request import Request
+from ermlab.metrics.protocol import BoundOptions
+from ermlab.metrics.registry import make_metric
+from ermlab.model_files import serialize
 from ermlab.plotting.twins_view import TwinsView, view_twins
-from ermlab.workflows.auditing.records import NetworkCheck
-from ermlab.workflows.auditing.references import References
-from ermlab.workflows.auditing.split import Split
+from ermlab.reports.results import ModelScore, NetworkCheck, TwinStudy
+from ermlab.table_models.reference_models import TWINS
+from ermlab.workflows.auditing import fits, networks, training_only
+from ermlab.workflows.auditing.fits import Fit
+from ermlab.workflows.auditing.references import TITLES, References
+from ermlab.workflows.auditing.sources import Setup
+from ermlab.workflows.options import AuditOptions
 
-CHECKED_ROWS = 256
-MAX_SPIKE_VALUES = 2**21  # Inputs and outputs of all spikes. A network of these takes 100 MB.
+_PLAIN = "kernel", "histogram", "constant"
+_PAIRS = {"good": "bad", "good_boosted": "bad_boosted"}
 
 
-def build_and_check(
-    twin: Any, file: str, split: Split, rng: np.random.Generator
-) -> tuple[ReluNetwork, NetworkCheck]:
-    """Build a twin's network, and compare a forward pass with the twin on a sample of rows."""
-    n_spikes, twin = twin.n_spikes_, _with_fewer_spikes(twin, split.train.values_per_row)
-    net = to_network(twin, dtype=split.train.X.dtype)
-    spiked = split.train.X if twin.n_spikes_ == n_spikes else twin.spikes_.points
-    train, test = (
-        X[rng.choice(len(X), min(len(X), CHECKED_ROWS), replace=False)]
-        for X in (spiked, split.X_test)
+def study(
+    fit: Fit, references: References, setup: Setup, how: BoundOptions, options: AuditOptions
+) -> TwinStudy:
+    """Bound the RMSE or the error rate of the twins, and of any models with training-only bounds.
+
+    The audited model and plain references stand beside them. Without either, the table is empty.
+    """
+    if not options.twins and setup.ranged is None:
+        return TwinStudy()
+    split, held_out = setup.split, setup.held_out
+    name = "rmse" if split.task.is_regression else "zero_one"
+    metric = make_metric(name, y_range=options.y_range)
+    # Each model's description, and its predictions for the training and the held-out rows.
+    rows = {fit.kind: (fit.description, fit.on_training, fit.on_held_out)}
+    for kind in (*(TWINS if options.twins else ()), *(_PLAIN if options.rivals else ())):
+        predicted = references.on_training(kind), references.on_held_out(kind)
+        rows.setdefault(kind, (references.describe(kind), *predicted))
+
+    checks, files = {}, {}
+    for kind in TWINS if options.twins else ():
+        file, rng = f"{kind}.safetensors", np.random.default_rng(setup.seeds.checks)
+        net, checks[kind] = networks.build_and_check(references.fitted(kind), file, split, rng)
+        files[file] = serialize(net, split.train.schema)
+        if checks[kind].certified:
+            of_network = Predictions(TITLES[kind], networks.predictions(net, split.X_test))
+            rows[kind] = *rows[kind][:2], of_network
+
+    certificates = {}
+    if setup.ranged is not None:
+        found = setup.ranged.certify(split, options.y_range, how.delta, setup.seeds.checks)
+        for kind, on_training, on_held_out, certificate in found:
+            certificates[kind] = certificate
+            both = (Predictions(TITLES[kind], values) for values in (on_training, on_held_out))
+            rows[kind] = training_only.KINDS[kind], next(both), next(both)
+
+    request = Request({name: metric})
+    return TwinStudy(
+        models={
+            kind: ModelScore(
+                name=TITLES[kind],
+                description=description,
+                training=fits.measured(request, split.train.data, trained, held_out).get(name, np.nan),
+                certificate=certify_one(held_out, metric, tested, how),
+                is_rmse=split.task.is_regression,
+            )
+            for kind, (description, trained, tested) in rows.items()
+        },
+        gaps={
+            good: certify_one(held_out, metric, rows[bad][2], how, minus=rows[good][2])
+            for good, bad in (_PAIRS.items() if options.twins else ())
+        },
+        training_only=certificates,
+        networks=checks,
+        files=files,
+        view=_view(references) if options.twins else None,
+        findings=list(_findings(checks["good"], references)) if options.twins else [],
     )
-    exact = net.forward(train) == net.snap(getattr(twin, "predict_proba", twin.predict)(train))
-    return net, NetworkCheck(
-        file=file,
-        spikes=twin.n_spikes_,
-        twin_spikes=n_spikes,
-        dtype=net.dtype.name,
-        hidden_widths=net.hidden_widths,
-        parameters=net.n_parameters,
-        dense_parameters=net.n_dense_parameters,
-        resolution=net.resolution,
-        tolerance=net.tolerance,
-        train_rows_checked=len(train),
-        train_rows_exact=int(exact.reshape(len(train), -1).all(axis=1).sum()),
-        test_rows_checked=len(test),
-        test_rows_matching=int(_matches(net, twin, test).sum()),
-    )
 
 
-def predictions(net: ReluNetwork, X: Floats) -> Array:
-    """Return the network's numbers or classes."""
-    return net.predict(X).astype(np.float64) if net.classes is None else net.predict_classes(X)
+def _view(references: References) -> TwinsView:
+    """Return the twins along the feature that says most about the training labels."""
+    split, good, bad = references.split, references.fitted("good"), references.fitted("bad")
+    train, feature = split.train, split.telling_input
+    y_label = train.schema.target
+    if not train.task.is_regression:
+        y_label = f"probability of {y_label} = {good.classes_[-1]}"
+    view = view_twins(good, bad, train.X, train.y, feature, split.X_test)
+    return replace(view, x_label=train.schema.inputs[feature], y_label=y_label)
 
 
-def findings(networks: Mapping[str, NetworkCheck], references: References) -> Iterator[Finding]:
-    """Yield what limits the lesson of the twins, if there are any."""
-    if (check := networks.get("good")) is None:
-        return
+def _findings(check: NetworkCheck, references: References) -> Iterator[Finding]:
+    """Yield what limits the lesson of the twins."""
     for caveat in references.caveats("good"):
         yield Finding("weak_twins", f"{caveat} So compare the boosted twins, and not its own.")
     if not check.certified:
@@ -68,32 +107,3 @@ def findings(networks: Mapping[str, NetworkCheck], references: References) -> It
             f"the {check.twin_spikes:,} training inputs, and fit only those exactly. The errors "
             "are the whole twins'. ermlab fit saves a whole one.",
         )
-
-
-def _with_fewer_spikes(twin: Any, values_per_row: int) -> Any:
-    """Keep the first spikes, a random sample unless the training rows are in time order."""
-    most, spikes = MAX_SPIKE_VALUES // values_per_row, twin.spikes_
-    if len(spikes) <= most:
-        return twin
-    twin, index = copy(twin), number_points(spikes.points[:most], None)[0]
-    twin.spikes_ = Spikes(index, spikes.values[:most], spikes.counts[:most])
-    return twin
-
-
-def _matches(net: ReluNetwork, twin: Any, X: Floats) -> Bools:
-    """Return where the network has the twin's number or its class, within its tolerance."""
-    scores = net.forward(X)
-    if net.classes is None:
-        return np.abs(scores - twin.predict(X)) <= net.tolerance
-    of_twins_class = scores[twin.predict(X)[:, None] == net.classes]
-    return scores.max(axis=1) - of_twins_class <= 2 * net.tolerance
-
-
-def picture(good: Any, bad: Any, split: Split) -> TwinsView:
-    """Return the twins along the feature that says most about the training labels."""
-    train = split.train
-    feature, y_label = split.telling_input(), train.schema.target
-    if not train.task.is_regression:
-        y_label = f"probability of {y_label} = {good.classes_[-1]}"
-    view = view_twins(good, bad, train.X, train.y, feature, split.X_test)
-    return replace(view, x_label=train.schema.inputs[feature], y_label=y_label)

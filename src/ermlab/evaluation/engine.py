@@ -1,0 +1,269 @@
+"""`evaluate`: from predictions, metrics and requirements to certificates, decisions and alarms."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from ermlab.certificates import Certificate
+from ermlab.core import text
+from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding
+from ermlab.core.task import Output
+from ermlab.evaluation import gate, over_time
+from ermlab.evaluation.bounding import certify_rows, limits, with_default_seed
+from ermlab.evaluation.figures import MAX_BANDS, Band, Figures
+from ermlab.evaluation.held_out import HeldOut
+from ermlab.evaluation.outcomes import Alarm, Decision, Entry, Evaluation
+from ermlab.evaluation.predictions import Predictions
+from ermlab.evaluation.request import Request
+from ermlab.evaluation.requirements import DIFFERENCE, Requirement
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.mean_metric import MeanMetric
+from ermlab.metrics.protocol import BoundOptions, Metric
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Quantity:
+    """One thing to bound: a metric of one model, less any incumbent's, in any one segment."""
+
+    key: str
+    prediction: str
+    metric: Metric
+    rows: EvalSet
+    minus: EvalSet | None
+    requirements: Sequence[Requirement]
+    of_class: Any
+    segment: str | None = None
+
+
+def evaluate(
+    held_out: HeldOut,
+    models: Sequence[Predictions],
+    request: Request,
+    how: BoundOptions,
+    incumbent: Predictions | None = None,
+    draw: Collection[Output] = (),
+) -> Evaluation:
+    """Bound each metric of each model, on all rows and in each segment, and test the requirements.
+
+    Each bound holds on its own at δ. Only several `models` share it, since one will be picked. The
+    figures show the first model's outputs that the metrics take, and also those to `draw`.
+    """
+    request.check(held_out.groups, how, has_incumbent=incumbent is not None)
+    overall = list(_quantities(held_out, models, incumbent, request, how))
+    shuffled = next((q for q in overall if q.metric.uses_seed), overall[0])
+    each = with_default_seed(how, shuffled.metric, shuffled.rows).share(1 / len(models))
+    quantities = [part for whole in overall for part in (whole, *_segments(whole, held_out))]
+    alarms = dict(_alarms(quantities, held_out, how.delta))
+    entries = [_entry(quantity, alarms, each) for quantity in quantities]
+
+    on_all_rows = [entry.certificate for entry in entries if entry.segment is None]
+    findings = [*held_out.findings, *(f for found in on_all_rows for f in found.findings)]
+    findings += _on_missing_truths(quantities, entries, held_out, each)
+    findings += _on_empty_segments(held_out, is_required=bool(request.requirements))
+    drawn = {q.metric.takes: q.rows for q in reversed(overall) if q.of_class is None}
+    for takes in set(draw) - drawn.keys():
+        with suppress(InputError):  # A model may not give it, or for yet other classes.
+            drawn[takes] = held_out.read(models[:1], takes)[0]
+    return Evaluation(
+        entries=entries,
+        alarms=list(alarms.values()),
+        findings=list(dict.fromkeys(findings)),
+        assumptions=list(dict.fromkeys(a for found in on_all_rows for a in found.assumptions)),
+        delta=how.delta,
+        against=None if incumbent is None else incumbent.name,
+        figures=Figures.of(drawn, how) if held_out.has_truth else Figures(),
+        bands=list(_bands(overall, alarms, held_out, each)),
+    )
+
+
+def certify_one(
+    held_out: HeldOut,
+    metric: Metric,
+    model: Predictions,
+    how: BoundOptions,
+    minus: Predictions | None = None,
+) -> Certificate:
+    """Return one certificate on all rows, as `evaluate` would give it."""
+    rows, *others = held_out.read([model] if minus is None else [model, minus], metric.takes)
+    return certify_rows(metric, rows, how, minus=others[0] if others else None)
+
+
+def measure(
+    held_out: HeldOut, metrics: Mapping[str, Metric], model: Predictions
+) -> dict[str, float]:
+    """Return the metrics as measured, with no bounds, and without those that are undefined."""
+    values = {}
+    for name, metric in metrics.items():
+        for label in held_out.classes_to_rate([model], metric.takes) or [None]:
+            with suppress(InputError):
+                (rows,) = held_out.read([model], metric.takes, label)
+                values[_key(name, label)] = metric.value(rows)
+    return {key: value for key, value in values.items() if math.isfinite(value)}
+
+
+def _quantities(
+    held_out: HeldOut,
+    models: Sequence[Predictions],
+    incumbent: Predictions | None,
+    request: Request,
+    how: BoundOptions,
+) -> Iterator[_Quantity]:
+    """Yield each model's own metrics on all rows, and then its differences from the incumbent."""
+    compared = _comparable(incumbent, request, how)
+    for name, is_difference in [*product(request.metrics, [False]), *product(compared, [True])]:
+        metric = request.metrics[name]
+        wanted = [
+            r for r in request.requirements if (r.metric, r.is_difference) == (name, is_difference)
+        ]
+        read = [*models, incumbent] if incumbent is not None and name in compared else models
+        for label in held_out.classes_to_rate(read, metric.takes) or [None]:
+            eval_sets = held_out.read(read, metric.takes, label)
+            minus = eval_sets[-1] if is_difference else None
+            for model, rows in zip(models, eval_sets, strict=False):
+                for requirement in wanted:
+                    if incumbent is not None:
+                        requirement.check_is_no_difference(metric.chance_level(rows))
+                    requirement.check_can_pass_and_fail(*limits(metric, rows, minus))
+                yield _Quantity(
+                    key=_key(name + DIFFERENCE if is_difference else name, label),
+                    prediction=model.name,
+                    metric=metric,
+                    rows=rows,
+                    minus=minus,
+                    requirements=wanted,
+                    of_class=label,
+                )
+
+
+def _comparable(incumbent: Predictions | None, request: Request, how: BoundOptions) -> list[str]:
+    """Return the metrics to compare by: all that are asked for by name, and others that suit."""
+    if incumbent is None:
+        return []
+    names = [
+        name
+        for name, metric in request.metrics.items()
+        if name in request.differences
+        or (
+            incumbent.gives(metric.takes)
+            and not (how.in_order and over_time.obstacle(metric, paired=True))
+        )
+    ]
+    if not names:
+        raise InputError(
+            f"The incumbent, {incumbent.name}, cannot be compared by "
+            f"{', '.join(request.metrics)}. Add a metric such as accuracy or recall."
+        )
+    return names
+
+
+def _key(name: str, of_class: Any) -> str:
+    return name if of_class is None else f"{name}[{of_class}]"
+
+
+def _segments(whole: _Quantity, held_out: HeldOut) -> Iterator[_Quantity]:
+    """Yield the quantity in each segment. One with no rows gets a finding, and no requirement."""
+    for segment in held_out.segments:
+        at = held_out.with_truth(segment)
+        yield replace(
+            whole,
+            segment=segment,
+            rows=whole.rows.take(at),
+            minus=None if whole.minus is None else whole.minus.take(at),
+            requirements=whole.requirements if len(at) else (),
+        )
+
+
+def _entry(
+    of: _Quantity, alarms: Mapping[tuple[_Quantity, Requirement], Alarm], how: BoundOptions
+) -> Entry:
+    found = certify_rows(of.metric, of.rows, how, minus=of.minus)
+    if of.of_class is not None:
+        found = replace(found, qualifier=f" for the class {str(of.of_class)!r}{found.qualifier}")
+    decisions = tuple(
+        Decision(requirement, "failed", "alarm")
+        if (of, requirement) in alarms
+        else gate.decide(requirement, found, of.metric, of.rows, of.minus, how)
+        for requirement in of.requirements
+    )
+    return Entry(of.prediction, of.segment, of.key, found, decisions, of.of_class)
+
+
+def _alarms(
+    quantities: Sequence[_Quantity], held_out: HeldOut, delta: float
+) -> Iterator[tuple[tuple[_Quantity, Requirement], Alarm]]:
+    """Watch every requirement through time. Any one alarm will be heeded, so they share δ.
+
+    With segments, half of it is for the requirements on all rows.
+    """
+    if (timeline := held_out.timeline) is None:
+        return
+    watched = [(q, requirement) for q in quantities for requirement in q.requirements]
+    n_overall = sum(quantity.segment is None for quantity, _ in watched)
+    n_segments = len(watched) - n_overall
+    for of, requirement in watched:
+        assert isinstance(of.metric, MeanMetric)
+        share = (0.5 if n_segments else 1) / (n_overall if of.segment is None else n_segments)
+        at = held_out.with_truth(of.segment)
+        found = over_time.first_alarm(
+            of.metric, of.rows, of.minus, timeline.times[at], requirement.limit, delta * share
+        )
+        if found is not None:
+            where = timeline.locate(int(at[found]))
+            alarm = Alarm(of.prediction, of.segment, of.key, str(requirement), *where)
+            yield (of, requirement), alarm
+
+
+def _bands(
+    overall: Sequence[_Quantity],
+    alarms: Mapping[tuple[_Quantity, Requirement], Alarm],
+    held_out: HeldOut,
+    how: BoundOptions,
+) -> Iterator[Band]:
+    """Yield the first few metrics through time: what raised an alarm, and the first model's."""
+    if (timeline := held_out.timeline) is None:
+        return
+    alarmed = {of: alarm for (of, _), alarm in alarms.items() if of.segment is None}
+    first = (of for of in overall if of.prediction == overall[0].prediction)
+    for of in list(dict.fromkeys([*alarmed, *first]))[:MAX_BANDS]:
+        assert isinstance(of.metric, MeanMetric)
+        yield Band(
+            prediction=of.prediction,
+            risk=over_time.running_risk(of.key, of.metric, of.rows, of.minus, timeline.times, how),
+            times=timeline.axis,
+            limit=next((requirement.limit for requirement in of.requirements), None),
+            alarm=timeline.row_at(alarmed[of].position) if of in alarmed else None,
+        )
+
+
+def _on_missing_truths(
+    quantities: Sequence[_Quantity], entries: Sequence[Entry], held_out: HeldOut, how: BoundOptions
+) -> list[Finding]:
+    """Find a requirement that passes only if the rows without a truth are like the others."""
+    for of, entry in zip(quantities, entries, strict=True) if held_out.n_missing else ():
+        rows = held_out.with_missing(of.rows, of.segment)
+        minus = of.minus and held_out.with_missing(of.minus, of.segment)
+        for passed in (d.requirement for d in entry.decisions if d.outcome == "passed"):
+            if not gate.survives_missing_truths(passed, of.metric, rows, minus, how):
+                where = "" if of.segment is None else f" where {held_out.by!r} is {of.segment!r}"
+                message = (
+                    f"{held_out.truth.name} is missing in {text.count(rows.n_missing, 'row')}"
+                    f"{where}, and {passed} is not shown if the model errs on those. Fill them in."
+                )
+                return [Finding("missing_truth", message, held_out.truth.columns, "serious")]
+    return []
+
+
+def _on_empty_segments(held_out: HeldOut, *, is_required: bool) -> list[Finding]:
+    empty = [name for name in held_out.segments if not len(held_out.with_truth(name))]
+    if not empty or held_out.by is None:
+        return []
+    message = (
+        f"No held-out row with a truth has {text.listed(empty, most=5)} for {held_out.by!r}, so "
+        "nothing is known of the model there. Add such rows."
+    )
+    is_serious = is_required or any(len(held_out.segments[name]) for name in empty)
+    return [Finding("empty_segment", message, (held_out.by,), "serious" if is_serious else "note")]

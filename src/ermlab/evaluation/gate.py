@@ -1,0 +1,80 @@
+"""The one gate: whether a certificate meets a requirement, and what would settle it if not."""
+
+import math
+
+from ermlab.certificates import Certificate
+from ermlab.evaluation.bounding import interval_of
+from ermlab.evaluation.outcomes import Decision
+from ermlab.evaluation.requirements import Requirement
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.protocol import BoundOptions, Metric
+
+_GROWTH, _MAX_REPEATED_ROWS = 4, 100_000
+
+
+def decide(
+    requirement: Requirement,
+    found: Certificate,
+    metric: Metric,
+    rows: EvalSet,
+    minus: EvalSet | None,
+    how: BoundOptions,
+) -> Decision:
+    """Test a requirement by the bounds of the certificate, which came from the other arguments."""
+    if found.is_worse_than(requirement.limit):
+        return Decision(requirement, "failed")
+    if math.isnan(found.empirical):
+        return Decision(requirement, "undecided")
+    is_met = requirement.is_met_by(found.empirical)
+    if is_met and found.raw is not None and not requirement.is_met_by(found.raw):
+        return Decision(requirement, "failed", "raw")
+    if is_met and requirement.is_met_by(found.bound):
+        return Decision(requirement, "passed")
+    factor = _growth_needed(requirement.limit, found, metric, rows, minus, how)
+    needed = None if factor is None else max(int(float(f"{factor * found.n:.2g}")), found.n + 1)
+    return Decision(requirement, "undecided", n_needed=needed)
+
+
+def survives_missing_truths(
+    requirement: Requirement,
+    metric: Metric,
+    rows: EvalSet,
+    minus: EvalSet | None,
+    how: BoundOptions,
+) -> bool:
+    """Return whether a requirement is met whatever the truths that the rows lack."""
+    interval = interval_of(metric, rows, minus, how)
+    return requirement.is_met_by(interval.lower if requirement.is_floor else interval.upper)
+
+
+def _growth_needed(
+    limit: float,
+    found: Certificate,
+    metric: Metric,
+    rows: EvalSet,
+    minus: EvalSet | None,
+    how: BoundOptions,
+) -> float | None:
+    """Estimate how many times the rows would settle a limit, if they measured the same.
+
+    The bound is computed on ever more copies of the rows, and its margin interpolated by a power
+    law. It is None if the margin does not shrink, as with a class that no row has.
+    """
+    measured = found.empirical
+
+    def margin(lower: float | None, upper: float) -> float:
+        return upper - measured if limit > measured or lower is None else measured - lower
+
+    gap, times, wide = abs(limit - measured), 1, margin(found.lower, found.upper)
+    while gap > 1e-6 * min(wide, abs(limit)) and len(rows) * times <= _MAX_REPEATED_ROWS:
+        more = _GROWTH * times
+        interval = interval_of(metric, rows.repeated(more), minus and minus.repeated(more), how)
+        narrow = margin(interval.lower, interval.upper)
+        if narrow <= gap:
+            is_smooth = 0 < narrow < wide < math.inf
+            share = math.log(wide / gap) / math.log(wide / narrow) if is_smooth else 1
+            return times * _GROWTH**share
+        if math.isfinite(wide) and narrow > 0.9 * wide and times > 1:
+            return None
+        times, wide = more, narrow
+    return times * (wide / gap) ** 2 if wide < 1e3 * gap else None

@@ -1,0 +1,130 @@
+"""What an evaluation finds, as data: certificates, decisions and alarms."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from ermlab.certificates import Certificate
+from ermlab.core.findings import Finding
+from ermlab.evaluation.figures import Band, Figures
+from ermlab.evaluation.requirements import Requirement
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What the rows say of one requirement.
+
+    Attributes
+    ----------
+    outcome : "passed", "failed" or "undecided"
+    reason : "bound", "raw" or "alarm"
+        What decided: the certificate's bounds, the value without a cap or clipping, or an alarm.
+    n_needed : int or None
+        If it is undecided: about how many rows or groups would settle it, if they measured the same.
+    """
+
+    requirement: Requirement
+    outcome: Literal["passed", "failed", "undecided"]
+    reason: Literal["bound", "raw", "alarm"] = "bound"
+    n_needed: int | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The certificate of one metric and model, on all rows or one segment, with its decisions.
+
+    `metric` is a key such as "recall", "rmse_diff" or "recall[cat]". The last is `of_class` "cat".
+    """
+
+    prediction: str
+    segment: str | None
+    metric: str
+    certificate: Certificate
+    decisions: tuple[Decision, ...] = ()
+    of_class: Any = None
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """The row at which a stretch of rows was shown to have missed a requirement.
+
+    Its position counts from 0, among all rows of the table in time order. Its time is as the table
+    has it, and its place is like "line 17".
+    """
+
+    prediction: str
+    segment: str | None
+    metric: str
+    requirement: str
+    position: int
+    time: str
+    place: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Evaluation:
+    """All that is found about some models on the same held-out rows.
+
+    `against` names the incumbent, if there is one. `figures` and `bands` are of the first model.
+    """
+
+    entries: Sequence[Entry]
+    alarms: Sequence[Alarm]
+    findings: list[Finding]
+    assumptions: list[str]
+    delta: float
+    against: str | None
+    figures: Figures
+    bands: Sequence[Band]
+
+    @property
+    def metrics(self) -> dict[str, Certificate]:
+        """Each metric's certificate for the first model, on all rows."""
+        first = self.entries[0].prediction, None
+        return {e.metric: e.certificate for e in self.entries if (e.prediction, e.segment) == first}
+
+    @property
+    def decisions(self) -> list[tuple[Entry, Decision]]:
+        return [(entry, decision) for entry in self.entries for decision in entry.decisions]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a finding is serious, so that the numbers may not mean what they seem to."""
+        return any(finding.is_serious for finding in self.findings)
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether every requirement is met and no finding is serious; None with no requirement."""
+        outcomes = {decision.outcome for _, decision in self.decisions}
+        return outcomes == {"passed"} and not self.is_in_doubt if outcomes else None
+
+    @property
+    def alarm(self) -> int | None:
+        """The position from 0, in time order, of the row that raised the first alarm, if any."""
+        return min((found.position for found in self.alarms), default=None)
+
+    def in_context(self, findings: Iterable[Finding], assumptions: Sequence[str]) -> Self:
+        """Return the evaluation with the run's findings for its own, and with more assumptions."""
+        found = sorted(dict.fromkeys(findings), key=lambda finding: not finding.is_serious)
+        return replace(
+            self,
+            findings=found,
+            assumptions=list(dict.fromkeys([*self.assumptions, *assumptions])),
+            entries=[
+                replace(entry, certificate=in_context(entry.certificate, found, assumptions))
+                for entry in self.entries
+            ],
+        )
+
+
+def in_context(
+    found: Certificate, findings: Iterable[Finding], assumptions: Sequence[str]
+) -> Certificate:
+    """Give a certificate its run's serious findings and assumptions, so that it can stand alone."""
+    serious = (finding for finding in findings if finding.is_serious)
+    notes = (finding for finding in found.findings if not finding.is_serious)
+    return replace(
+        found,
+        findings=tuple(dict.fromkeys([*serious, *notes])),
+        assumptions=(*found.assumptions, *assumptions),
+    )

@@ -1,0 +1,117 @@
+"""A metric over rows in time order, which need not be independent: its band, and an alarm."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ermlab.bounds import sequential
+from ermlab.bounds.rounding import ROUND_UP
+from ermlab.core.arrays import Floats, Ints
+from ermlab.core.options import option
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.mean_metric import MeanMetric
+from ermlab.metrics.protocol import BoundOptions, Metric
+
+MAX_POSITIONS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class RunningRisk:
+    """A metric on the rows up to each of some positions, with bounds that hold at all at once.
+
+    Attributes
+    ----------
+    name : str
+        What an axis calls it.
+    positions : array of int
+        The last row of each stretch, from 0. The final one is the last of all rows.
+    mean, lower, upper : array
+        The measured value and its bounds, in the metric's units. The value is NaN while it is
+        undefined, like a recall before the first positive row.
+    """
+
+    name: str
+    positions: Ints
+    mean: Floats
+    lower: Floats
+    upper: Floats
+
+
+def obstacle(metric: Metric, *, paired: bool) -> str | None:
+    """Return why rows in order give no bound, and what to do; None if they give one."""
+    if not isinstance(metric, MeanMetric):
+        others = "recall" if metric.takes.is_about_classes else "rmse"
+        return f"it is not a mean over rows. Use one that is, such as {option('metric', others)}."
+    if paired and not metric.pairs_rows:
+        return "the two models count different rows. Compare them by recall and specificity."
+    return None
+
+
+def running_risk(
+    name: str,
+    metric: MeanMetric,
+    rows: EvalSet,
+    minus: EvalSet | None,
+    times: Floats,
+    how: BoundOptions,
+) -> RunningRisk:
+    """Return the metric, or that less another model's, at evenly spread positions in time.
+
+    Every position is the last row of its time, so the order among the rows of a time has no effect.
+    """
+    ends = sequential.last_of_each_time(times)
+    n_positions = min(len(ends), MAX_POSITIONS)
+    positions = ends[np.arange(1, n_positions + 1) * len(ends) // n_positions - 1]
+
+    def measured(model: EvalSet) -> Floats:
+        of = metric.row_values(model)
+        sums, counts = (v.cumsum()[positions] for v in (of.values * of.counted, of.counted))
+        return metric.from_mean(sums / np.where(counts > 0, counts, math.nan))
+
+    how = replace(how, counts=positions + 1)
+    if minus is None:
+        band, mean = metric.bounds(rows, how), measured(rows)
+    else:
+        band, mean = metric.difference_bounds(rows, minus, how), measured(rows) - measured(minus)
+    return RunningRisk(name, positions, mean, band.lower, band.upper)
+
+
+def first_alarm(
+    metric: MeanMetric,
+    rows: EvalSet,
+    minus: EvalSet | None,
+    times: Floats,
+    limit: float,
+    delta: float,
+) -> int | None:
+    """Return the first row, from 0, at which a metric is shown to have been worse than `limit`.
+
+    That is said of the expected values, given earlier rows, in some stretch that ends at that row.
+    With `minus`, it is said of the difference from another model.
+    """
+    of, limit = metric.watched(rows, minus, limit)
+    if metric.higher_is_better:
+        of, limit = -of, -limit
+    if not of.counted.any():
+        return None
+    of = of.with_finite_limits()
+    share = min(max((limit - of.low) / (of.high - of.low) + ROUND_UP - 1, 0.0), 1.0)
+    found = sequential.first_alarm(of.shares(), share, times=times[of.counted], delta=delta)
+    return None if found is None else int(np.flatnonzero(of.counted)[found])
+
+
+def assumptions() -> list[str]:
+    """Return what is bounded when the rows are in time order, and what that rests on."""
+    return [
+        "The rows need not be independent or alike. What is bounded is the metric that was to be "
+        "expected on these rows, each given the rows before it. This describes the past, and "
+        "promises nothing about later rows.",
+        "The rows before a row include those of the same time that came first, and their truths "
+        "count as known even if they arrived late. So luck that neighbouring rows share, such as "
+        "one easy day, is part of what is bounded and is not averaged out.",
+        "No prediction was made with its own row's truth, or with later rows. No row was left out "
+        "or moved because of its outcome, as when some outcomes become known sooner than others.",
+        "Nothing was chosen by looking at these rows: not the metric, its range, a limit, delta, "
+        "or the row at which they start.",
+    ]

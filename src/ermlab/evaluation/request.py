@@ -1,0 +1,134 @@
+"""What is asked: metrics and requirements, from the options that name them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from ermlab.core.errors import InputError
+from ermlab.core.options import argument, either, option, option_like
+from ermlab.core.validation import check_number
+from ermlab.evaluation.bounding import require_bound
+from ermlab.evaluation.requirements import DIFFERENCE, Requirement
+from ermlab.metrics import registry
+from ermlab.metrics.eval_set import Groups
+from ermlab.metrics.protocol import BoundOptions, Metric
+from ermlab.metrics.scores import MeanScore
+from ermlab.tables.options import as_texts
+
+
+@dataclass(frozen=True)
+class Request:
+    """Each metric by its name, and the requirements on them.
+
+    `differences` are the metrics whose difference from an incumbent is asked for by name.
+    """
+
+    metrics: dict[str, Metric]
+    requirements: Sequence[Requirement] = ()
+    differences: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(
+        cls,
+        metrics: Any,
+        requirements: Sequence[Requirement],
+        options: Mapping[str, Any],
+        first: Mapping[str, Metric] | None = None,
+    ) -> Self:
+        """Return any `first` metrics, those that the user lists, and those that are required.
+
+        `options`, such as `y_range`, go to each metric that takes them.
+        """
+        found, differences = dict(first or {}), {r.metric for r in requirements if r.is_difference}
+        for given in (*_listed(metrics), *(requirement.metric for requirement in requirements)):
+            if isinstance(given, str) and given.endswith(DIFFERENCE):
+                differences.add(registry.metric_name(given := given.removesuffix(DIFFERENCE)))
+            if given not in found and (name := registry.metric_name(given)) not in found:
+                found[name] = registry.make_metric(given, **options)
+        if not found:
+            raise InputError(
+                f"Say what to certify, such as {option('metrics', 'accuracy')}, "
+                f"{option('require', 'recall>=0.8')} or {option('loss', 'brier')}."
+            )
+        if len({metric.takes.is_about_classes for metric in found.values()}) > 1:
+            raise InputError(
+                f"The metrics must all be for classes, or all for numbers; got {', '.join(found)}. "
+                "Certify them in two runs."
+            )
+        registry.refuse_unused(found.values(), **options)
+        for requirement in requirements:
+            requirement.check_direction(found[requirement.metric])
+        return cls(found, list(dict.fromkeys(requirements)), frozenset(differences))
+
+    def without(self, name: str) -> Self:
+        """Return the request without a metric, unless that is required."""
+        if any(requirement.metric == name for requirement in self.requirements):
+            return self
+        return replace(self, metrics={n: m for n, m in self.metrics.items() if n != name})
+
+    def check(self, groups: Groups | None, how: BoundOptions, *, has_incumbent: bool) -> None:
+        """Refuse what no predictions could settle. Call it before any slow work."""
+        if self.differences and not has_incumbent:
+            raise InputError(
+                f"{min(self.differences)}{DIFFERENCE} is a difference from the incumbent, so it "
+                f"needs {option('against')}. Pass that."
+            )
+        for name, metric in self.metrics.items():
+            require_bound(metric, groups, how, paired=name in self.differences)
+        for requirement in () if how.approximate else self.requirements:
+            _require_proof(requirement, self.metrics[requirement.metric], groups)
+
+
+def read_requirements(require: Any) -> list[Requirement]:
+    return list(map(Requirement.parse, as_texts(require)))
+
+
+def max_risk_as_requirement(max_risk: Any, loss: Any, *, has_incumbent: bool) -> Requirement:
+    """Return the requirement that `max_risk` stands for. No loss is below 0, but a difference is."""
+    if loss is None:
+        raise InputError(
+            f"{option('max_risk')} is the limit on {option('loss')}, and there is none. For a "
+            f"metric, pass a limit such as {option('require', 'recall>=0.8')}."
+        )
+    limit = check_number(max_risk, argument("max_risk"))
+    own = Requirement(registry.loss_name(loss), is_floor=False, is_strict=False, limit=limit)
+    if not has_incumbent:
+        return own
+    difference = replace(own, is_difference=True)
+    if limit > 0:
+        raise InputError(
+            f"Beside {option('against')}, {option('max_risk', limit)} could limit the model's own "
+            f"loss or the difference. Pass {option('require', str(own))} or "
+            f"{option('require', str(difference))} in its place."
+        )
+    return difference
+
+
+def _listed(metrics: Any) -> list[Any]:
+    """Return the metrics of an option that takes one, several, or names with commas between."""
+    given = metrics if isinstance(metrics, list | tuple | set) else [metrics]
+    parts = (one.split(",") if isinstance(one, str) else [one] for one in given if one is not None)
+    return [part for some in parts for part in some]
+
+
+def _require_proof(requirement: Requirement, metric: Metric, groups: Groups | None) -> None:
+    """Refuse a requirement that only an approximate interval could test."""
+    if metric.lacks_range:
+        why, remedy = "one rare case can be arbitrarily bad", "Use mae with a range"
+        if isinstance(metric, MeanScore):
+            remedy = f"Pass {option_like('score_range', 'low', 'high')}, the worst and best score"
+        elif "y_range" in metric.options:
+            remedy = f"Pass {option_like('y_range', 'low', 'high')}, a range known beforehand"
+    elif groups is not None and groups.max_weight is None:
+        why = "one huge group that these rows missed could outweigh all others"
+        remedy = (
+            f"Pass {option_like('max_weight', 'n')}, the most rows that a group can have, or "
+            f"{option('average', 'groups')} to count each group the same"
+        )
+    else:
+        return
+    allow = either(python="approximate=True", command_line="--approximate")
+    raise InputError(
+        f"{requirement} cannot be proved, since {why}. {remedy}. Or pass {allow} to let it rest on "
+        "an approximate interval."
+    )

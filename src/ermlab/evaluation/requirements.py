@@ -1,0 +1,86 @@
+"""Requirements such as "recall>=0.8", and which of them are refused."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ermlab.core import text
+from ermlab.core.errors import InputError
+from ermlab.core.options import argument, option
+from ermlab.metrics.protocol import Metric
+from ermlab.metrics.registry import metric_name
+
+DIFFERENCE = "_diff"
+_REQUIREMENT = re.compile(r"\s*([\w.²-]+)\s*([<>])(=?)\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*(%?)\s*")
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A `limit` on the `metric` of this name, or on its difference from the incumbent's."""
+
+    metric: str
+    is_floor: bool
+    is_strict: bool
+    limit: float
+    is_difference: bool = False
+
+    @classmethod
+    def parse(cls, written: str) -> Self:
+        found = _REQUIREMENT.fullmatch(written.replace("≥", ">=").replace("≤", "<="))
+        try:
+            limit = float(found[4] + ("e-2" if found[5] else "")) if found else math.nan
+        except ValueError:
+            limit = math.nan
+        if found is None or not math.isfinite(limit):
+            raise InputError(
+                f'{argument("require")} must be like "recall>=0.8" or "rmse<=600"; got '
+                f"{written!r}. In a shell it needs the quotes."
+            )
+        stem = found[1].lower().removesuffix(DIFFERENCE)
+        name = "score" if stem == "score" else metric_name(stem)
+        return cls(name, found[2] == ">", not found[3], limit, stem != found[1].lower())
+
+    @property
+    def condition(self) -> str:
+        """The requirement without its metric, such as ">=0.8"."""
+        return f"{'>' if self.is_floor else '<'}{'' if self.is_strict else '='}{self.limit:.15g}"
+
+    def __str__(self) -> str:
+        return f"{self.metric}{DIFFERENCE if self.is_difference else ''}{self.condition}"
+
+    def is_met_by(self, value: float) -> bool:
+        if value == self.limit:
+            return not self.is_strict
+        return value > self.limit if self.is_floor else value < self.limit
+
+    def check_direction(self, metric: Metric) -> None:
+        if self.is_floor != metric.higher_is_better:
+            raise InputError(
+                "A requirement must ask for a good model, and a "
+                f"{'higher' if metric.higher_is_better else 'lower'} {metric.name} is better; got "
+                f"{self}. Write {replace(self, is_floor=not self.is_floor)}."
+            )
+
+    def check_can_pass_and_fail(self, low: float, high: float) -> None:
+        """Refuse a limit that all values from `low` to `high` meet, or that none does."""
+        worst, best = (low, high) if self.is_floor else (high, low)
+        if self.is_met_by(worst) or not self.is_met_by(best):
+            raise InputError(
+                f"A requirement must be able to pass and to fail; the value lies between {low:g} "
+                f"and {high:g}, but got {self}. Write 80% as 0.8, and keep a limit below any cap."
+            )
+
+    def check_is_no_difference(self, chance_level: float | None) -> None:
+        """Beside an incumbent, refuse a plain limit that was probably meant for the difference."""
+        if self.is_difference:
+            return
+        if self.limit <= 0 or (chance_level is not None and self.is_met_by(chance_level)):
+            why = "its limit is like one on a difference"
+            if self.limit > 0 and chance_level is not None:
+                why = f"a model with no skill meets it, at {text.number(chance_level)}"
+            raise InputError(
+                f"{self} is on the model's own value, but {why}. To compare with the incumbent, "
+                f"write {replace(self, is_difference=True)}. Or else ask for more, or leave out "
+                f"{option('against')}."
+            )

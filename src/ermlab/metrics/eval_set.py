@@ -1,0 +1,166 @@
+"""Checked truths and predictions, and the groups that their rows come in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ermlab.core.arrays import Array, Floats, Ints
+from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding
+from ermlab.core.labels import Classes
+from ermlab.core.options import argument, option
+from ermlab.core.task import Output
+from ermlab.core.validation import check_choice, check_number
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The independent units of some rows, such as patients.
+
+    Attributes
+    ----------
+    codes : array of int
+        The number of each row's group, from 0.
+    count_alike : bool
+        Whether each group has the weight 1. Otherwise each row has.
+    max_weight : float or None
+        The most that any group can weigh, seen or not. Without it, a bound is approximate.
+    """
+
+    codes: Ints
+    count_alike: bool = False
+    max_weight: float | None = None
+
+    @classmethod
+    def of(
+        cls, codes: Ints | None, average: str, max_weight: Any, sizes: Ints | None = None
+    ) -> Self | None:
+        """Return the groups as the options describe them, or None for independent rows.
+
+        `sizes` are those of all known groups, if there are more than these rows show. Groups that
+        all have the same number of rows, two or more, are taken to have it by design.
+        """
+        count_alike = check_choice(average, argument("average"), ("rows", "groups")) == "groups"
+        if codes is None and not count_alike and max_weight is None:
+            return None
+        if codes is None:
+            named = option("average", "groups") if count_alike else option("max_weight")
+            raise InputError(f"{named} is about groups, and none are named. Leave it out.")
+        if count_alike and max_weight is not None:
+            raise InputError(
+                f"With {option('average', 'groups')} each group weighs the same. Leave out "
+                f"{option('max_weight')}."
+            )
+        sizes = np.bincount(codes) if sizes is None else sizes
+        if max_weight is not None:
+            advice = "That is the largest group here. Give the most rows that any group can have."
+            max_weight = check_number(
+                max_weight, argument("max_weight"), int(sizes.max()), advice=advice
+            )
+        elif count_alike or sizes.min() == sizes.max() > 1:
+            max_weight = 1.0 if count_alike else float(sizes.max())
+        return cls(codes, count_alike, max_weight)
+
+    def take(self, rows: Ints | slice) -> Self:
+        return replace(self, codes=np.unique(self.codes[rows], return_inverse=True)[1])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class EvalSet:
+    """Checked truths and predictions of one model, row by row. `inputs.read_eval_set` makes one.
+
+    Attributes
+    ----------
+    truth, predicted : array
+        What these hold depends on the output that the metric takes. For numbers, both are floats.
+        Otherwise `truth` is the position of each row's class among `n_classes`, and of two classes
+        the second is the positive one. `predicted` then holds such positions too, a column of
+        probabilities for each class, or a score for the positive class.
+    classes : Classes, optional
+        For labels without a positive class: those that can be true. Any further ones among
+        `n_classes` are only predicted.
+    groups : Groups, optional
+        Without it, each row is independent.
+    n_missing : int
+        How many more rows there are whose truth is unknown. Bounds then hold whatever those truths
+        are. The codes of `groups` cover these rows too, at their end.
+    name, columns, place
+        For messages: what the predictions are called, the table's columns that they came from,
+        and a function that says where a row is.
+    assumptions, findings : tuple
+        What the reading of these rows rests on, and what a user should know of it.
+    """
+
+    truth: Array
+    predicted: Array
+    n_classes: int = 0
+    classes: Classes | None = None
+    groups: Groups | None = None
+    n_missing: int = 0
+    name: str = "y_pred"
+    columns: tuple[str, ...] = ()
+    place: Callable[[int], str] = "row {}".format
+    assumptions: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def take(self, rows: Ints | slice) -> Self:
+        """Return some of the rows, such as a segment, without the findings on all of them."""
+        positions = np.arange(len(self))[rows]
+        return replace(
+            self,
+            truth=self.truth[rows],
+            predicted=self.predicted[rows],
+            groups=self.groups and self.groups.take(rows),
+            place=lambda row: self.place(positions[row]),
+            findings=(),
+        )
+
+    def repeated(self, times: int) -> Self:
+        """Return a sample that is so many times as large, and measures the same."""
+        more = self.take(np.tile(np.arange(len(self)), times))
+        if more.groups is None:
+            return more
+        codes = more.groups.codes + self.n_units * np.arange(times).repeat(len(self))
+        return replace(more, groups=replace(more.groups, codes=codes))
+
+    def with_constant(self, prediction: Any) -> Self:
+        """Return the rows as a model would have them that always makes this prediction."""
+        predicted = np.broadcast_to(prediction, (len(self), *np.shape(prediction)))
+        return replace(self, predicted=predicted, findings=())
+
+    @property
+    def unit(self) -> str:
+        """What is independent."""
+        return "row" if self.groups is None else "group"
+
+    @property
+    def n_units(self) -> int:
+        return len(self) if self.groups is None else int(self.groups.codes.max(initial=-1)) + 1
+
+    @property
+    def weights(self) -> Floats | None:
+        """How much each row counts in a metric, or None if all count the same."""
+        if self.groups is None or not self.groups.count_alike:
+            return None
+        return 1 / np.bincount(self.groups.codes)[self.groups.codes]
+
+    @property
+    def class_shares(self) -> Floats:
+        counts = np.bincount(self.truth, self.weights, minlength=self.n_classes)
+        return counts / counts.sum()
+
+    def errors(self, takes: Output) -> Floats:
+        """Return how badly the model does on each row, in any unit."""
+        if takes is Output.NUMBERS:
+            return np.abs(self.predicted.astype(float) - self.truth)
+        if takes is not Output.RANKING:
+            return (self.predicted != self.truth).astype(float)
+        negative, positive = (np.sort(self.predicted[self.truth == k]) for k in (0, 1))
+        above = 1 - negative.searchsorted(self.predicted) / max(len(negative), 1)
+        below = positive.searchsorted(self.predicted, "right") / max(len(positive), 1)
+        return np.where(self.truth == 1, above, below)  # The share that is on the wrong side.

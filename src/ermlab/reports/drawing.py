@@ -1,0 +1,111 @@
+"""The figures of a report, each as its caption and the data URL of its image."""
+
+from collections.abc import Iterator
+from typing import cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ermlab.core import text
+from ermlab.evaluation.figures import N_BINS, Bin
+from ermlab.plotting.over_time import draw_running_risk
+from ermlab.plotting.panels import BLUE, GREY, LITERAL
+from ermlab.plotting.twins import TWINS, draw_twin
+from ermlab.plotting.twins_view import TwinsView
+from ermlab.reports import pages
+from ermlab.reports.results import Result
+
+
+def of_model(result: Result) -> Iterator[tuple[str, str]]:
+    """Yield where and how the first model errs."""
+    figures, delta = result.figures, result.delta
+    if (profile := result.profile) is not None:
+        axes = _axes("", "error rate" if result.data.classes else "mean absolute error", diagonal=False)
+        axes.plot(profile.x, profile.error, "o-", color=BLUE, ms=4, lw=1.3, clip_on=False)
+        axes.set_xlabel(text.printable(profile.input), **LITERAL)
+        axes.set_ylim(0, 1.1 * profile.error.max() or 1)
+        yield "Where it errs, along the input that says most about the target.", _url(axes)
+    if figures.roc is not None:
+        axes = _axes("false positive rate", "recall", diagonal=True)
+        axes.plot(*figures.roc, color=BLUE)
+        yield "The ROC curve, as measured. Guessing gives the diagonal.", _url(axes)
+    if figures.calibration is not None:
+        yield _calibration(figures.calibration, figures.is_top_label, delta)
+    if figures.errors is not None:
+        predicted, truth = figures.errors
+        axes = _axes("prediction", "prediction minus truth", diagonal=False)
+        axes.axhline(0, color=GREY, lw=1, ls="--")
+        axes.plot(predicted, predicted - truth, "o", color=BLUE, ms=3, alpha=0.4, mew=0)
+        yield f"The errors on {text.count(len(truth), 'row')}, as measured.", _url(axes)
+        axes = _axes("absolute error", "share of rows within it", diagonal=False)
+        errors = np.sort(np.abs(predicted - truth))
+        axes.step(errors, np.arange(1, len(errors) + 1) / len(errors), where="post", color=BLUE)
+        yield "How many of those rows are within each error.", _url(axes)
+
+
+def of_twins(view: TwinsView) -> Iterator[tuple[str, str]]:
+    """Yield each twin's predictions over a sample of the training rows."""
+    for twin in TWINS:
+        axes = Figure(figsize=(5, 4.3), layout="constrained").subplots()
+        draw_twin(axes, view, twin)
+        follows = "the histogram" if twin == "good" else "the histogram's mirror image"
+        yield f"The {twin} twin returns the training labels, and elsewhere {follows}.", _url(axes)
+
+
+def bands(result: Result) -> Iterator[tuple[str, str]]:
+    """Yield each metric over time."""
+    for found in result.bands:
+        axes = Figure(figsize=(8.8, 3.3), layout="constrained").subplots()
+        draw_running_risk(
+            axes,
+            found.risk,
+            times=found.times,
+            time_name=str(result.data.time),
+            limit=found.limit,
+            alarm=found.alarm,
+        )
+        caption = (
+            f"The {found.risk.name} of {found.prediction} over all rows up to each time. The band "
+            "is for all times at once. It describes the past, and is no forecast."
+        )
+        if found.alarm is not None:
+            caption += (
+                " The alarm is about a stretch of rows, so it can come while the value over all "
+                "rows is still below the limit."
+            )
+        yield caption, _url(axes)
+
+
+def _calibration(bins: list[Bin], is_top_label: bool, delta: float) -> tuple[str, str]:
+    subject = "the likeliest class" if is_top_label else "the positive class"
+    axes = _axes(f"predicted probability of {subject}", "how often it is true", diagonal=True)
+    caption = (
+        f"Calibration in {N_BINS} bins of equal width. Calibrated probabilities lie on the "
+        "diagonal."
+    )
+    axes.plot([b.predicted for b in bins], [b.observed for b in bins], "o", color=BLUE)
+    if bins[0].lower is None:
+        return f"{caption} The rows are not independent, so the points are only measured.", _url(
+            axes
+        )
+    ends = np.array([(b.predicted, b.lower, b.upper) for b in bins])
+    axes.vlines(*ends.T, color=BLUE, lw=1.5)
+    sure = (
+        f"All bars hold together with probability {text.confidence(delta)}, apart from the bounds "
+        "above."
+    )
+    return f"{caption} {sure}", _url(axes)
+
+
+def _axes(x_label: str, y_label: str, *, diagonal: bool) -> Axes:
+    axes = Figure(figsize=(4.4, 3.5), layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    if diagonal:
+        axes.plot([0, 1], [0, 1], color=GREY, lw=1, ls="--")
+    return axes
+
+
+def _url(axes: Axes) -> str:
+    return pages.data_url(pages.as_svg(cast(Figure, axes.figure)))

@@ -1,0 +1,186 @@
+"""The JSON of a sign-off and of an audit. The published JSON Schema is generated from `Document`."""
+
+from typing import Any, Literal, TypedDict, cast
+
+from ermlab.certificates.certificate import CertificateJson
+from ermlab.core.findings import Finding
+from ermlab.core.plain import plain
+from ermlab.evaluation.figures import Bin
+from ermlab.evaluation.outcomes import Alarm, Decision, Entry
+from ermlab.reports import wording
+from ermlab.reports.results import (
+    N_FOLDS,
+    AuditedModel,
+    Backtest,
+    DataSummary,
+    ModelScore,
+    NetworkCheck,
+    Result,
+)
+
+
+class RequirementJson(TypedDict):
+    """What the rows say of one requirement, for one model, class and segment."""
+
+    requirement: str
+    metric: str
+    prediction: str
+    segment: str | None
+    outcome: Literal["passed", "failed", "undecided"]
+    reason: Literal["bound", "raw", "alarm"]
+    bound: float | None
+    proved: bool
+    n_needed: int | None
+
+
+class EntryJson(CertificateJson):
+    """The certificate of one metric and model, on all rows (segment is null) or in a segment."""
+
+    metric: str
+    prediction: str
+    segment: str | None
+    requirements: list[RequirementJson]
+
+
+class ComparisonJson(CertificateJson):
+    """The certificate of the audited model's metric minus a reference model's."""
+
+    rival: str
+    metric: str
+
+
+class ModelJson(TypedDict):
+    """A row of the twins' table, as mean squared errors or error rates; rmse has their roots."""
+
+    description: str
+    train_loss: float | None
+    test_loss: float | None
+    lower: float | None
+    upper: float | None
+    proved: bool
+    method: str
+    rmse: dict[Literal["train", "test", "lower", "upper"], float | None] | None
+
+
+class CrossValidationJson(TypedDict):
+    """Each metric as estimated from folds of the training rows. It is no bound."""
+
+    folds: int
+    estimates: dict[str, float]
+
+
+class Document(TypedDict):
+    """The result of an ermlab sign-off or audit. From `model` on, only an audit has values."""
+
+    schema_version: Literal[2]
+    version: str
+    command: str
+    seed: int
+    delta: float
+    title: str | None
+    author: str | None
+    headline: str
+    passed: bool | None
+    data: DataSummary
+    against: str | None
+    metrics: dict[str, CertificateJson]
+    certificates: list[EntryJson]
+    requirements: list[RequirementJson]
+    alarm: int | None
+    alarms: list[Alarm]
+    calibration: list[Bin] | None
+    findings: list[Finding]
+    assumptions: list[str]
+    model: AuditedModel | None
+    comparisons: dict[str, ComparisonJson]
+    training: dict[str, float]
+    cross_validation: CrossValidationJson | None
+    backtest: Backtest | None
+    models: dict[str, ModelJson]
+    twin_gaps: dict[str, CertificateJson]
+    training_only: dict[str, CertificateJson]
+    networks: dict[str, NetworkCheck]
+
+
+def document(result: Result) -> dict[str, Any]:
+    """Return a result as plain values, without its figures and the networks' files."""
+    twins, estimates = result.twins, result.cross_validated
+    typed: Document = {
+        "schema_version": 2,
+        "version": result.version,
+        "command": result.command,
+        "seed": result.seed,
+        "delta": result.delta,
+        "title": result.title,
+        "author": result.author,
+        "headline": wording.headline(result),
+        "passed": result.passed,
+        "data": result.data,
+        "against": result.against,
+        "metrics": {name: found.to_dict() for name, found in result.metrics.items()},
+        "certificates": list(map(_entry, result.entries)),
+        "requirements": [_requirement(entry, decision) for entry, decision in result.decisions],
+        "alarm": result.alarm,
+        "alarms": list(result.alarms),
+        "calibration": result.figures.calibration,
+        "findings": result.findings,
+        "assumptions": result.assumptions,
+        "model": result.model,
+        "comparisons": {
+            kind: {**found.certificate.to_dict(), "rival": found.rival, "metric": found.metric}
+            for kind, found in result.comparisons.items()
+        },
+        "training": result.training,
+        "cross_validation": {"folds": N_FOLDS, "estimates": estimates} if estimates else None,
+        "backtest": result.backtest,
+        "models": {kind: _model(score) for kind, score in twins.models.items()},
+        "twin_gaps": {kind: found.to_dict() for kind, found in twins.gaps.items()},
+        "training_only": {kind: found.to_dict() for kind, found in twins.training_only.items()},
+        "networks": twins.networks,
+    }
+    return cast(dict[str, Any], plain(typed))
+
+
+def _entry(entry: Entry) -> EntryJson:
+    return {
+        "metric": entry.metric,
+        "prediction": entry.prediction,
+        "segment": entry.segment,
+        **entry.certificate.to_dict(),
+        "requirements": [_requirement(entry, decision) for decision in entry.decisions],
+    }
+
+
+def _requirement(entry: Entry, decision: Decision) -> RequirementJson:
+    return {
+        "requirement": str(decision.requirement),
+        "metric": entry.metric,
+        "prediction": entry.prediction,
+        "segment": entry.segment,
+        "outcome": decision.outcome,
+        "reason": decision.reason,
+        "bound": entry.certificate.bound,
+        "proved": entry.certificate.proved,
+        "n_needed": decision.n_needed,
+    }
+
+
+def _model(score: ModelScore) -> ModelJson:
+    found = score.certificate
+    return {
+        "description": score.description,
+        "train_loss": score.train_loss,
+        "test_loss": score.test_loss,
+        "lower": score.lower,
+        "upper": score.upper,
+        "proved": found.proved,
+        "method": found.method,
+        "rmse": None
+        if not score.is_rmse
+        else {
+            "train": score.training,
+            "test": found.empirical,
+            "lower": found.lower,
+            "upper": found.upper,
+        },
+    }

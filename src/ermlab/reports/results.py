@@ -1,0 +1,195 @@
+"""What a sign-off or an audit found, as data. A sign-off leaves out what only an audit has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ermlab.bounds.rounding import ROUND_UP
+from ermlab.certificates.certificate import Certificate, Outcome
+from ermlab.core.arrays import Floats
+from ermlab.core.findings import Finding
+from ermlab.core.version import __version__
+from ermlab.evaluation.outcomes import Evaluation
+
+if TYPE_CHECKING:
+    from ermlab.plotting.twins_view import TwinsView
+
+N_FOLDS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSummary:
+    """Which rows and columns were used, and how. From `test_table` on, only an audit has values."""
+
+    table: str
+    sha256: str
+    read_as: str
+    target: str | None
+    rows: int
+    rows_without_target: int
+    by: str | None
+    group: str | None
+    time: str | None
+    test_table: str | None = None
+    test_sha256: str | None = None
+    task: str | None = None
+    task_reason: str | None = None
+    classes: list[Any] | None = None
+    train_rows: int | None = None
+    test_rows: int | None = None
+    test_groups: int | None = None
+    rows_not_sampled: int | None = None
+    repeated_inputs: int | None = None
+    repeated_rows: int | None = None
+    unseen_class_rows: int | None = None
+    features: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+    y_range: list[float] | None = None
+    ranges: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class AuditedModel:
+    """The model of an audit. Its kind is "user", or that of one of ermlab's own."""
+
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The `certificate` of the audited model's `metric` minus that of a `rival`."""
+
+    rival: str
+    metric: str
+    certificate: Certificate
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.certificate.outcome
+
+
+@dataclass(frozen=True)
+class Period:
+    """Held-out rows that one fit predicts: the first and the last time, and how many they are."""
+
+    first: str
+    last: str
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backtest:
+    """The columns of times and of series, and whether the model was fitted for each period."""
+
+    time: str
+    series: str | None
+    periods: list[Period]
+    refitted: bool
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorProfile:
+    """The mean held-out `error` in bins of one `input`, which lie at `x`."""
+
+    input: str
+    x: Floats
+    error: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelScore:
+    """A row of the twins' table: an RMSE or error rate in `training`, and its `certificate`.
+
+    The properties give these as a mean loss, so an RMSE is squared.
+    """
+
+    name: str
+    description: str
+    training: float
+    certificate: Certificate
+    is_rmse: bool
+
+    @property
+    def train_loss(self) -> float:
+        return self.training ** (1 + self.is_rmse)
+
+    @property
+    def test_loss(self) -> float:
+        return self.certificate.empirical ** (1 + self.is_rmse)
+
+    @property
+    def lower(self) -> float:
+        lower = self.certificate.lower or 0.0
+        return lower**2 / ROUND_UP if self.is_rmse else lower
+
+    @property
+    def upper(self) -> float:
+        upper = self.certificate.upper
+        return upper**2 * ROUND_UP if self.is_rmse else upper
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkCheck:
+    """The size of a twin's network, and how a real forward pass compared with the twin.
+
+    It has passed if all checked rows agree. It is certified if it has all of the twin's spikes, so
+    that the held-out errors and bounds are its own.
+    """
+
+    file: str
+    passed: bool
+    certified: bool
+    spikes: int
+    twin_spikes: int
+    dtype: str
+    hidden_widths: list[int]
+    parameters: int
+    dense_parameters: int
+    resolution: float
+    tolerance: float
+    train_rows_checked: int
+    train_rows_exact: int
+    test_rows_checked: int
+    test_rows_matching: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TwinStudy:
+    """The twins' table of `models`, with their networks and picture.
+
+    `gaps` has, under each good twin's key, its bad twin's error minus its own.
+    """
+
+    models: dict[str, ModelScore] = field(default_factory=dict)
+    gaps: dict[str, Certificate] = field(default_factory=dict)
+    training_only: dict[str, Certificate] = field(default_factory=dict)
+    networks: dict[str, NetworkCheck] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+    view: "TwinsView | None" = None
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(Evaluation):
+    """An evaluation with its record, and with what an audit adds."""
+
+    data: DataSummary
+    seed: int
+    command: str
+    title: str | None
+    author: str | None
+    version: str = __version__
+    model: AuditedModel | None = None
+    comparisons: dict[str, Comparison] = field(default_factory=dict)
+    training: dict[str, float] = field(default_factory=dict)
+    cross_validated: dict[str, float] | None = None
+    backtest: Backtest | None = None
+    profile: ErrorProfile | None = None
+    twins: TwinStudy = field(default_factory=TwinStudy)
+
+    @property
+    def models(self) -> dict[str, ModelScore]:
+        return self.twins.models

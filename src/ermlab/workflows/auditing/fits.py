@@ -1,0 +1,234 @@
+"""The audited model and the incumbent: from the options that name them to their predictions."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ermlab.checks.trial import Trial
+from ermlab.core.arrays import Array
+from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding
+from ermlab.core.labels import Labels
+from ermlab.core.options import argument, option
+from ermlab.core.validation import check_number
+from ermlab.evaluation import from_tables
+from ermlab.evaluation.engine import measure
+from ermlab.evaluation.held_out import HeldOut
+from ermlab.evaluation.predictions import Predictions
+from ermlab.evaluation.request import Request
+from ermlab.metrics.eval_set import Groups
+from ermlab.metrics.named_arrays import ClassOptions, NamedArray
+from ermlab.metrics.thresholds import at_least, holds_scores
+from ermlab.table_models.training import TrainingSet
+from ermlab.tables.dataset import Dataset
+from ermlab.workflows.auditing import resampling
+from ermlab.workflows.auditing.models import Model
+from ermlab.workflows.auditing.references import LEARNING, References
+from ermlab.workflows.auditing.resampling import Folds, Learner
+from ermlab.workflows.auditing.sources import Setup, names_column
+from ermlab.workflows.auditing.split import Split
+from ermlab.workflows.auditing.timeline import TIME
+from ermlab.workflows.options import AuditOptions
+
+FEW_HELD_OUT = 200  # With fewer rows or groups, cross-validation adds an estimate.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """A model with its predictions. `kind` is "user", or that of a reference model.
+
+    Attributes
+    ----------
+    learner : function or None
+        Fits the model on other rows, unless it came fitted.
+    out_of_fold : (Dataset, Predictions) or None
+        On a small table: training rows, and their predictions by fits on the other folds.
+    given_columns : tuple of str or None
+        The columns that the model gets as they are, or None if it gets ermlab's encoding.
+    """
+
+    on_held_out: Predictions
+    on_training: Predictions
+    kind: str = "user"
+    description: str = ""
+    learner: Learner | None = None
+    out_of_fold: tuple[Dataset, Predictions] | None = None
+    given_columns: tuple[str, ...] | None = None
+    assumptions: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    def trial(self, split: Split, seed: int) -> Trial:
+        """Return what the checks of the test look at."""
+
+        def refit(train: Dataset, test: Dataset) -> Array:
+            assert self.learner is not None
+            return self.learner(TrainingSet.encode(train), test).values
+
+        sides = (split.train.data, split.test) if split.is_backtest else ()
+        times = [side.extras[TIME].values for side in sides]
+        return Trial(
+            train=split.train.data,
+            test=split.test,
+            schema=split.train.schema,
+            X=split.train.X,
+            X_test=split.X_test,
+            predicted=self.on_held_out.values,
+            refit=None if self.learner is None else refit,
+            has_test_table=split.has_test_table,
+            is_backtest=split.is_backtest,
+            times=np.concatenate(times) if times else None,
+            seed=seed,
+        )
+
+
+def open_models(options: AuditOptions) -> tuple[Model | None, Model | None]:
+    """Return the user's model and the incumbent, where the options give them as models."""
+    ours, theirs = (
+        None if given is None else Model.open(given, has_test_table=options.test is not None)
+        for given in (options.model, None if names_column(options.against) else options.against)
+    )
+    if options.inputs is not None and ours is None and theirs is None:
+        raise InputError(
+            f"{option('inputs')} is the form in which your model gets the table, and there is "
+            f"none. Pass {option('model')}, or leave it out."
+        )
+    return ours, theirs
+
+
+def fit_audited(
+    model: Model | None, references: References, setup: Setup, options: AuditOptions
+) -> Fit:
+    """Return the model to audit: the user's, or else the best reference model."""
+    split, (threshold, _) = setup.split, _thresholds(setup, options)
+    fit = _best_reference(references) if model is None else _fit(model, "model", setup, options)
+    groups = split.test.groups
+    n_units = len(split.test) if groups is None else len(groups.classes)
+    is_small = n_units < FEW_HELD_OUT and len(split.train.data) <= resampling.RANKING_ROWS
+    if not is_small or split.is_backtest or fit.learner is None:
+        fit = replace(fit, out_of_fold=None)
+    elif fit.out_of_fold is None and (folds := Folds.of(split)) is not None:
+        with suppress(InputError):  # A model may need rows that a fold lacks, like a category's.
+            fit = replace(fit, out_of_fold=(folds.scored, folds.predict(fit.learner)))
+    return _apply_threshold(_backtested(fit, split), threshold, setup.held_out)
+
+
+def fit_incumbent(
+    model: Model | None, audited: Fit, request: Request, setup: Setup, options: AuditOptions
+) -> Fit | None:
+    """Return the incumbent, from its model or from the column of its predictions."""
+    _, threshold = _thresholds(setup, options)
+    if (cells := setup.incumbent_cells) is not None:
+        (name,), kinds = cells.names, [metric.takes for metric in request.metrics.values()]
+        is_number = cells.kind(name) == "number"
+        if not (is_number and holds_scores(NamedArray(name, cells.column(name, "number").values))):
+            threshold = None  # It holds labels already.
+        column = from_tables.read_predictions(cells, [name], kinds, threshold, is_incumbent=True)
+        line = f"The incumbent's predictions in {name!r} were made without the held-out rows."
+        return Fit(on_held_out=column, on_training=column.take(slice(0)), assumptions=(line,))
+    if model is None:
+        return None
+    fit = _backtested(_fit(model, "incumbent", setup, options), setup.split)
+    if model.name == audited.description:
+        name = f"the other {model.name.removeprefix('a ')}"
+        fit = replace(fit, on_held_out=replace(fit.on_held_out, name=name))
+    return _apply_threshold(fit, threshold, setup.held_out)
+
+
+def measured(
+    request: Request, data: Dataset, predicted: Predictions, like: HeldOut
+) -> dict[str, float]:
+    """Return the metrics on rows that are not held out, read and weighted `like` those that are."""
+    groups = None
+    if like.groups is not None and data.groups is not None:
+        groups = Groups(data.groups.codes, like.groups.count_alike)
+    truth = NamedArray(like.truth.name, data.y)
+    rows = HeldOut(truth=truth, classes=like.classes, positive=like.positive, groups=groups)
+    return measure(rows, request.metrics, predicted)
+
+
+def _fit(model: Model, role: str, setup: Setup, options: AuditOptions) -> Fit:
+    """Fit a user's model, unless it came fitted. Its assumptions call it by its `role`."""
+    split, seed = setup.split, setup.seeds.models
+    model = model.prepared(split.train.data, setup.columns, options.inputs, options.positive)
+
+    def learner(train: TrainingSet, test: Dataset) -> Predictions:
+        return model.fit(train, seed).predict(test, split.task, with_scores=True)
+
+    fitted = model.fit(split.train, seed)
+    return Fit(
+        description=model.name,
+        on_training=fitted.predict(split.train.data, split.task, with_scores=True),
+        on_held_out=fitted.predict(split.test, split.task, with_scores=True),
+        learner=None if model.came_fitted else learner,
+        given_columns=fitted.given_columns,
+        assumptions=(fitted.assumptions(role),),
+        findings=fitted.findings,
+    )
+
+
+def _best_reference(references: References) -> Fit:
+    """Choose the reference model with the least error on folds of the training rows."""
+    kind, out_of_fold = LEARNING[0], None
+    if (folds := Folds.of(references.split, for_ranking=True)) is not None:
+        predicted = {kind: folds.predict(references.learner(kind)) for kind in LEARNING}
+        kind = min(LEARNING, key=lambda kind: folds.error(predicted[kind]))
+        if len(folds.scored) == len(references.split.train.data):
+            out_of_fold = folds.scored, predicted[kind]
+    return Fit(
+        kind=kind,
+        description=references.describe(kind),
+        on_training=references.on_training(kind, with_scores=True),
+        on_held_out=references.on_held_out(kind, with_scores=True),
+        learner=references.learner(kind),
+        out_of_fold=out_of_fold,
+    )
+
+
+def _backtested(fit: Fit, split: Split) -> Fit:
+    """Return a model as it predicts if it is fitted again before each period of a backtest."""
+    if fit.learner is None:
+        return fit
+    found = resampling.backtest(split, {fit.kind: fit.learner}, {fit.kind: fit.on_held_out})
+    return replace(fit, on_held_out=found[fit.kind])
+
+
+def _thresholds(setup: Setup, options: AuditOptions) -> tuple[Any, Any]:
+    """Return the model's threshold and the incumbent's, which its column's name may name too."""
+    given, cells = options.threshold, setup.incumbent_cells
+    if not isinstance(given, Mapping):
+        return given, given
+    names = ["model", "against", *(() if cells is None else cells.names)]
+    own = from_tables.thresholds_by_name({k: v for k, v in given.items() if k}, names, None)
+    ours, theirs = own[0], own[1] if own[-1] is None else own[-1]
+    return tuple(given.get(None) if cut is None else cut for cut in (ours, theirs))
+
+
+def _apply_threshold(fit: Fit, threshold: Any, held_out: HeldOut) -> Fit:
+    """Return a model whose labels come from its scores and the threshold, if there is one."""
+    if threshold is None or (classes := held_out.classes) is None:
+        return fit
+    if len(classes) != 2 or fit.on_held_out.scores is None:
+        got = f"the target has {classes}" if len(classes) != 2 else f"{fit.description} has none"
+        raise InputError(
+            f"{option('threshold')} is for two classes and their scores; {got}. Leave it out."
+        )
+    cut = check_number(threshold, argument("threshold"))
+    options = ClassOptions(classes=classes, positive=held_out.positive)
+    k = classes.keys.index(options.positive_key(held_out.truth))
+
+    def apply(predicted: Predictions) -> Predictions:
+        assert predicted.scores is not None
+        codes = np.where(at_least(predicted.scores[:, k], cut), k, 1 - k)
+        return replace(predicted, values=Labels(classes, codes).to_array())
+
+    learner = fit.learner
+    return replace(
+        fit,
+        on_training=apply(fit.on_training),
+        on_held_out=apply(fit.on_held_out),
+        out_of_fold=fit.out_of_fold and (fit.out_of_fold[0], apply(fit.out_of_fold[1])),
+        learner=None if learner is None else lambda train, test: apply(learner(train, test)),
+    )

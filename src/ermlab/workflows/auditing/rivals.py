@@ -1,0 +1,63 @@
+"""Paired tests of the audited model against ermlab's reference models."""
+
+from ermlab.evaluation.engine import certify_one
+from ermlab.evaluation.held_out import HeldOut
+from ermlab.evaluation.predictions import Predictions
+from ermlab.evaluation.request import Request
+from ermlab.metrics.protocol import BoundOptions, Metric
+from ermlab.metrics.registry import make_metric
+from ermlab.metrics.regression import AbsoluteError
+from ermlab.reports.results import Comparison
+from ermlab.workflows.auditing import resampling, timeline
+from ermlab.workflows.auditing.fits import Fit
+from ermlab.workflows.auditing.references import LEARNING, TITLES, References
+from ermlab.workflows.options import AuditOptions
+
+# The metrics that have a paired bound, and that no constant can make perfect.
+_SUITABLE = "accuracy balanced_accuracy auc zero_one brier rmse mae squared absolute"
+
+
+def compare(
+    fit: Fit,
+    references: References,
+    held_out: HeldOut,
+    request: Request,
+    how: BoundOptions,
+    options: AuditOptions,
+) -> dict[str, Comparison]:
+    """Test the model against each rival, by the first of the user's metrics that is suitable."""
+    if not options.rivals:
+        return {}
+    name = "rmse" if held_out.classes is None else "accuracy"
+    metric = make_metric(name, y_range=options.y_range)
+    suitable = (
+        (name, metric)
+        for name, metric in request.metrics.items()
+        if name in _SUITABLE.split() and not (how.in_order and metric.takes.is_scores)
+    )
+    name, metric = next(suitable, (name, metric))
+    return {
+        kind: Comparison(rival.name, name, certify_one(held_out, metric, fit.on_held_out, how, rival))
+        for kind, rival in _rivals(fit, references, metric).items()
+        if rival.gives(metric.takes)
+    }
+
+
+def _rivals(fit: Fit, references: References, metric: Metric) -> dict[str, Predictions]:
+    """Return what the other reference models predict. A backtest has those that refit quickly.
+
+    The constant is the one that suits the metric: for an absolute error, the median.
+    """
+    split = references.split
+    kinds = {"constant": "median" if isinstance(metric, AbsoluteError) else "constant"}
+    kinds |= {kind: kind for kind in (("boosted",) if split.is_backtest else LEARNING)}
+    kinds.pop(fit.kind, None)
+    found = {
+        name: references.on_held_out(kind, with_scores=metric.takes.is_scores)
+        for name, kind in kinds.items()
+    }
+    if not split.is_backtest:
+        return found
+    learners = {name: references.learner(kind) for name, kind in kinds.items()}
+    last = Predictions(TITLES["last"], split.test.extras[timeline.LAST].values)
+    return {"last": last} | resampling.backtest(split, learners, found)

@@ -1,0 +1,198 @@
+"""Every option of a sign-off and of an audit. The command line imports this, so it stays light."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from ermlab.core.declaring import Flag
+from ermlab.tables.options import ReadOptions
+
+HELD_OUT_SHARE = 0.2
+
+Name = str | int | None  # Of a column, or its position from 1 in a file without a header.
+Names = str | int | Sequence[str] | None
+Range = tuple[float, float]
+_PAIR, _REPEATED = tuple[float, float], list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedOptions(ReadOptions):
+    """What to bound and to require, and how the rows were sampled."""
+
+    data: Annotated[
+        Any, Flag("TABLE", "A data frame, or a file such as CSV, a workbook or Parquet.", None)
+    ] = field(kw_only=False)
+    metrics: Annotated[
+        Any,
+        Flag(
+            "NAME",
+            "What to bound: accuracy, balanced_accuracy, precision, recall, specificity, npv, f1, "
+            "auc, rmse, mae, mape, r2, a percentile of the error like q90, or a loss.",
+            _REPEATED,
+        ),
+    ] = None
+    require: Annotated[
+        str | Sequence[str],
+        Flag(
+            "LIMIT",
+            'Limits to meet on all rows and in every segment, such as "recall>=0.8" or, on the '
+            'difference from the incumbent, "rmse_diff<=0".',
+            _REPEATED,
+        ),
+    ] = ()
+    approximate: Annotated[
+        bool,
+        Flag(
+            "",
+            "Let requirements rest on approximate intervals. An error with a range of labels then "
+            "gets one too, in place of its wide proved bound.",
+            bool,
+        ),
+    ] = False
+    accept: Annotated[
+        str | Sequence[str],
+        Flag("KIND[:COL]", "Serious findings that are false alarms. They stay, as notes.", _REPEATED),
+    ] = ()
+    threshold: Annotated[
+        float | Mapping[Any, float] | None,
+        Flag(
+            "[NAME=]T",
+            "A score of this or more predicts the positive class. Give one for all models, or one "
+            "for each by its name.",
+            _REPEATED,
+        ),
+    ] = None
+    positive: Annotated[
+        Any,
+        Flag("LABEL", "The positive class. The labels 0 and 1, -1 and 1, or booleans need none."),
+    ] = None
+    y_range: Annotated[
+        Range | None,
+        Flag(
+            "LOW HIGH",
+            "A range that holds every possible label, known beforehand. Predictions are clipped "
+            "to it, and bounds on errors are proved.",
+            _PAIR,
+        ),
+    ] = None
+    cap: Annotated[float | None, Flag("C", "Count a row's loss as at most this.", float)] = None
+    tolerance: Annotated[
+        float | None, Flag("T", "For the loss tolerance: the largest harmless error.", float)
+    ] = None
+    by: Annotated[Name, Flag("COL", "Also bound each segment that this column names.")] = None
+    group: Annotated[
+        Name,
+        Flag(
+            "COL",
+            "The patient, customer or the like of each row: the independent unit. In a backtest, "
+            "the series.",
+        ),
+    ] = None
+    average: Annotated[
+        str, Flag("UNIT", "What counts the same in a metric: rows, or groups.")
+    ] = "rows"
+    max_weight: Annotated[
+        float | None,
+        Flag("N", "The most rows that any group can have, which proves bounds over rows.", float),
+    ] = None
+    time: Annotated[
+        Name,
+        Flag(
+            "COL",
+            "Dates or numbers that put the rows in order. Bounds then describe the past, and "
+            "requirements have alarms. An audit becomes a backtest.",
+        ),
+    ] = None
+    delta: Annotated[float, Flag("P", "The probability that a bound is wrong.", float)] = 0.05
+    random_state: Annotated[
+        Any, Flag("N", "The seed. By default it comes from the table's values.", int)
+    ] = None
+    title: Annotated[str | None, Flag("TEXT", "The title of the page.")] = None
+    author: Annotated[str | None, Flag("NAME", "Who prepared it.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignOffOptions(SharedOptions):
+    """The options of `sign_off`, which is ``ermlab certify``."""
+
+    truth: Annotated[Name, Flag("COL", "The column of true values.")] = None
+    prediction: Annotated[
+        Names,
+        Flag("COL", "The column of predictions, or those of candidates that share delta.", _REPEATED),
+    ] = None
+    probabilities: Annotated[
+        Sequence[str] | None,
+        Flag("COL,COL", "Or one model's columns of probabilities, named by class.", _REPEATED),
+    ] = None
+    score: Annotated[
+        Names, Flag("COL", "Or, with no truth, a score for each item. Higher is better.", _REPEATED)
+    ] = None
+    score_range: Annotated[
+        Range | None,
+        Flag("LOW HIGH", "The worst and the best possible score. Booleans need none.", _PAIR),
+    ] = None
+    against: Annotated[Name, Flag("COL", "The incumbent's predictions or scores.")] = None
+    loss: Annotated[
+        Any,
+        Flag("NAME", "A first metric: squared, absolute, tolerance, zero_one, brier, log or hinge."),
+    ] = None
+    max_risk: Annotated[
+        float | None, Flag("RISK", "Require that loss to be at most this.", float)
+    ] = None
+    method: Annotated[
+        str, Flag("NAME", "The bound on a mean: gaffke, binomial, betting, kl and others.")
+    ] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(SharedOptions):
+    """The options of `audit`."""
+
+    target: Annotated[
+        str | int,
+        Flag("COL", "The column to predict: its name or, without a header, its position from 1."),
+    ]
+    model: Annotated[
+        Any,
+        Flag(
+            "MODULE:NAME|FILE",
+            "Your model, or its file. A fitted one needs a test table, and loading a .joblib file "
+            "runs its code. By default, the best of ermlab's own.",
+        ),
+    ] = None
+    test: Annotated[
+        Any, Flag("TABLE", "The held-out rows. By default, a random share of the table.", Path)
+    ] = None
+    against: Annotated[
+        Any, Flag("COL|MODEL", "The incumbent: a column of its predictions, or a model.")
+    ] = None
+    holdout: Annotated[float, Flag("SHARE", "The share of rows to hold out.", float)] = HELD_OUT_SHARE
+    rivals: Annotated[bool, Flag("", "Compare with ermlab's reference models.", bool)] = True
+    twins: Annotated[
+        bool, Flag("", "Build the twins, which show why a training error proves nothing.", bool)
+    ] = True
+    inputs: Annotated[
+        str | None,
+        Flag(
+            "FORM",
+            "What your model gets: the table's own columns as a frame or as numbers, or ermlab's "
+            "encoding as a matrix.",
+        ),
+    ] = None
+    task: Annotated[
+        str | None, Flag("KIND", "regression or classification. By default, as the target looks.")
+    ] = None
+    features: Annotated[Names, Flag("COL", "The only columns to use.", _REPEATED)] = None
+    drop: Annotated[Names, Flag("COL", "Columns to leave out.", _REPEATED)] = None
+    domain: Annotated[
+        Range | None,
+        Flag("LOW HIGH", "A range of all features, which adds bounds from training rows.", _PAIR),
+    ] = None
+    range: Annotated[
+        Mapping[str, Range] | None,
+        Flag("COL=LOW:HIGH", "The same for single features, by their names.", _REPEATED),
+    ] = None
+    progress: Annotated[
+        bool, Flag("", "Show the current step on standard error, if that is a terminal.", None)
+    ] = False

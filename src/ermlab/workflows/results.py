@@ -1,0 +1,73 @@
+"""The results that users get, and the record of the call that made one."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ermlab.core.declaring import given
+from ermlab.core.options import python_call
+from ermlab.reports.report import Report
+from ermlab.workflows.options import SharedOptions
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SignOff(Report):
+    """The result of `sign_off`.
+
+    It prints as text, and shows as a page in a notebook. It is false if a requirement is not met or
+    a finding is serious, so ``assert result`` is a gate. `save` writes certificate.html and
+    certificate.json.
+
+    Attributes
+    ----------
+    passed : bool or None
+        Whether every requirement is met, with no alarm and no serious finding. None if there is no
+        requirement.
+    metrics : dict
+        Each metric's `Certificate` for the first column of predictions, on all rows. A metric of
+        each class has keys like "recall[cat]", and a difference from the incumbent "rmse_diff".
+    entries : list
+        Every `certificate`, beside its `metric`, `prediction` column, `segment` and `decisions`.
+    findings : list of Finding
+        What you should know about the test, the table, and how it was read.
+    alarm : int or None
+        With `time`: the position from 0, in time order, of the row that raised the first alarm.
+    alarms : list
+        Each alarm's `requirement`, `prediction` and `segment`, and its row's `position`, `time`
+        and `place` in the table.
+    data : record
+        Which rows and columns were used, with the fields of `data` in the JSON.
+    assumptions : list of str
+        What the bounds rest on.
+    seed : int
+        Pass it as `random_state` to get the same result again.
+    """
+
+    file_name: ClassVar[str] = "certificate"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Audit(Report):
+    """The result of `audit`. It has all that a `SignOff` has, for the audited model.
+
+    `save` writes report.html, report.json and the twins' networks, which contain the training
+    table.
+
+    Attributes
+    ----------
+    comparisons : dict
+        For each reference model: the `certificate` of the model's `metric` minus the `rival`'s,
+        and the `outcome`.
+    training, cross_validated : dict, and dict or None
+        Each metric as measured on the training rows, and on a small table from their folds.
+    models : dict
+        The twins' table, by the keys in the JSON and with your model under "user": `train_loss`,
+        `test_loss`, the bounds `lower` and `upper`, and the `certificate`.
+    """
+
+    file_name: ClassVar[str] = "report"
+
+
+def recorded_call(function: str, options: SharedOptions, seed: int | None) -> str:
+    """Return the Python call that repeats a run."""
+    arguments = given(options) | {"random_state": seed, "progress": None}
+    return python_call(function, {"data": arguments.pop("data")} | arguments)

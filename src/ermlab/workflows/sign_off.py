@@ -1,0 +1,251 @@
+"""`sign_off`: read a table of truths and predictions, evaluate them, and check the test."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ermlab.checks import acceptance
+from ermlab.checks.of_predictions import check_predictions
+from ermlab.checks.weights import unused_weights
+from ermlab.core.arrays import Floats, Ints
+from ermlab.core.declaring import takes_options
+from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding
+from ermlab.core.options import option
+from ermlab.core.task import Output
+from ermlab.core.validation import check_delta, draw_seed
+from ermlab.evaluation import from_tables
+from ermlab.evaluation.engine import evaluate
+from ermlab.evaluation.held_out import HeldOut
+from ermlab.evaluation.predictions import Predictions
+from ermlab.evaluation.request import Request, max_risk_as_requirement, read_requirements
+from ermlab.evaluation.timeline import Timeline, late_truths, read_times
+from ermlab.metrics import registry
+from ermlab.metrics.eval_set import Groups
+from ermlab.metrics.mean_metric import MeanLoss
+from ermlab.metrics.named_arrays import NamedArray
+from ermlab.metrics.protocol import BoundOptions, Metric
+from ermlab.metrics.scores import MeanScore
+from ermlab.reports.results import DataSummary
+from ermlab.tables import truths
+from ermlab.tables.options import as_texts, column_name
+from ermlab.tables.readers import read_table
+from ermlab.tables.readers.non_data_rows import EMPTY
+from ermlab.tables.table import Table
+from ermlab.workflows.options import SignOffOptions
+from ermlab.workflows.results import SignOff, recorded_call
+
+
+@takes_options(SignOffOptions)
+def sign_off(options: SignOffOptions) -> SignOff:
+    """Bound the true metrics of any system, from its predictions on rows that it has never seen.
+
+    This is the command ``ermlab certify``, with the same numbers. It returns a `SignOff`.
+    """
+    wanted, accepted = _wanted_columns(options), acceptance.read_accepted(options.accept)
+    seed = None if options.random_state is None else draw_seed(options.random_state)
+    how = BoundOptions(
+        check_delta(options.delta), options.method, seed, options.approximate, options.time is not None
+    )
+    request = None if options.truth is None else _request(options)
+    if request is not None:
+        request.check(None, how, has_incumbent=options.against is not None)
+
+    table = read_table(options.data, options.reading, wanted)
+    truth, against, by, group, time = (
+        None if name is None else table.choose(name)
+        for name in (options.truth, options.against, options.by, options.group, options.time)
+    )
+    candidates = table.choose_all(wanted[truth is not None :])
+    scored = _distinct([truth, *candidates, against], time)
+    if request is None:
+        request = _request_of_scores(options, are_booleans=all(map(table.holds_booleans, scored)))
+    first_metric = next(iter(request.metrics.values()))
+    rows, held_out = _read_rows(table, truth, first_metric.takes, by, group, time, options)
+    labelled = table.take(rows)
+    columns = [candidates] if options.probabilities else [[name] for name in candidates]
+    models = _read_models(labelled, columns, against, request, options, truth in table.as_text)
+
+    incumbent = models.pop() if against is not None else None
+    found = evaluate(held_out, models, request, how, incumbent)
+
+    named = [name for name in dict.fromkeys([*scored, by, group, time]) if name is not None]
+    flaws = check_predictions(
+        labelled,
+        _row_errors(held_out, models[0], first_metric),
+        used=[name for name in named if name != group],
+        has_groups=group is not None,
+        has_time=time is not None,
+        truth=truth,
+    )
+    flaws += unused_weights(labelled, named, held_out.truth if truth is not None else None)
+    found = found.in_context(
+        acceptance.accept([*flaws, *table.grid.findings, *found.findings], accepted),
+        list(_assumptions(options, held_out)),
+    )
+    seed = next((e.certificate.seed for e in found.entries if e.certificate.seed is not None), seed)
+    return SignOff(
+        **vars(found),
+        data=DataSummary(
+            table=str(table.origin),
+            sha256=table.grid.sha256(named),
+            read_as=table.origin.description,
+            target=truth,
+            rows=len(rows),
+            rows_without_target=len(table) - len(rows),
+            by=by,
+            group=group,
+            time=time,
+        ),
+        seed=seed or 0,
+        title=options.title,
+        author=options.author,
+        command=recorded_call("sign_off", options, seed),
+    )
+
+
+def _wanted_columns(options: SignOffOptions) -> list[str]:
+    """Return the column of truths, if there is one, and then those of the candidates."""
+    predictions, by_class = as_texts(options.prediction), as_texts(options.probabilities)
+    if options.score is not None:
+        others = "truth prediction probabilities loss max_risk y_range cap tolerance threshold positive"
+        if extra := [name for name in others.split() if getattr(options, name) is not None]:
+            raise InputError(
+                f"{option('score')} is for scores that need no truth; {option(extra[0])} does not "
+                "go with it. Leave one out."
+            )
+        return as_texts(options.score)
+    if options.truth is None or bool(predictions) == bool(by_class) or options.score_range is not None:
+        raise InputError(
+            f"Name the columns: {option('truth')} with {option('prediction')} or with "
+            f"{option('probabilities')}; or else {option('score')}, which alone has "
+            f"{option('score_range')}."
+        )
+    return [column_name(options.truth), *predictions, *by_class]
+
+
+def _request(options: SignOffOptions) -> Request:
+    """Return what is asked. `loss` becomes the first metric, and `max_risk` a requirement."""
+    names = "y_range", "cap", "tolerance", "threshold", "positive"
+    of_metrics = {name: getattr(options, name) for name in names}
+    requirements, loss, first = read_requirements(options.require), options.loss, {}
+    if loss is not None:
+        first[registry.loss_name(loss)] = registry.make_loss(loss, **of_metrics)
+    if options.max_risk is not None:
+        has_incumbent = options.against is not None
+        limit = max_risk_as_requirement(options.max_risk, loss, has_incumbent=has_incumbent)
+        requirements.insert(0, limit)
+    return Request.of(options.metrics, requirements, of_metrics, first)
+
+
+def _request_of_scores(options: SignOffOptions, *, are_booleans: bool) -> Request:
+    requirements = read_requirements(options.require)
+    if others := {*as_texts(options.metrics), *(r.metric for r in requirements)} - {"score"}:
+        raise InputError(f'Scores have one metric, as in "score>=0.8"; got {min(others)}.')
+    score_range = (0, 1) if options.score_range is None and are_booleans else options.score_range
+    return Request.of(None, requirements, {}, {"score": MeanScore(score_range=score_range)})
+
+
+def _distinct(columns: Sequence[str | None], time: str | None) -> list[str]:
+    names = [name for name in columns if name is not None]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"{option('truth')}, {option('prediction')} and {option('against')} must name "
+            f"different columns; got {twice[0]!r} twice."
+        )
+    if time in names:
+        raise InputError(
+            f"{option('time')} must name a column of its own, since the order of the rows must not "
+            f"depend on their outcomes; got {time!r}, which is scored. Name the column of dates."
+        )
+    return names
+
+
+def _read_rows(
+    table: Table,
+    truth: str | None,
+    takes: Output,
+    by: str | None,
+    group: str | None,
+    time: str | None,
+    options: SignOffOptions,
+) -> tuple[Ints, HeldOut]:
+    """Return the positions of the scored rows, in time order if there is one, and those rows.
+
+    The log ends at the last time that has a truth. Blank lines at the end of a single column of
+    scores may be scores that are missing.
+    """
+    order, times = np.arange(len(table)), None if time is None else read_times(table, time)
+    if times is not None:
+        order = np.argsort(times.values, kind="stable")
+    if truth is None:
+        if not len(table):
+            raise InputError(f"{table.origin} must have at least one row below the column names.")
+        rows, name = order, "The score"
+        n_blank = len(table.grid.left_out.get(EMPTY, ())) if len(table.names) == 1 else 0
+        nothing = NamedArray(name, rows, place=table.origin.take(rows).place)
+        held_out = HeldOut(truth=nothing, has_truth=False, n_missing=n_blank)
+    else:
+        known, held_out = from_tables.read_truths(table.take(order), truth, takes)
+        rows = order[known]
+    missing, timeline = np.setdiff1d(order, rows), None
+    findings: list[Finding] = list(held_out.findings)
+    if times is not None:
+        timeline = Timeline.of(table, times, rows)
+        missing = missing[~(times.values[missing] > timeline.times[-1])]
+        findings += late_truths(table, times, missing)
+    every, codes = np.append(rows, missing), None
+    if group is not None:
+        findings += truths.read_groups(table.take(rows), group)[1]
+        codes = from_tables.group_codes(table.take(every), group)
+    held_out = replace(
+        held_out,
+        n_missing=held_out.n_missing + len(missing),
+        positive=options.positive,
+        groups=Groups.of(codes, options.average, options.max_weight),
+        timeline=timeline,
+        findings=findings,
+    )
+    if by is not None:
+        names = table.spelled(by).values
+        held_out = from_tables.with_segments(held_out, by, names[every], np.delete(names, every))
+    return rows, held_out
+
+
+def _read_models(
+    table: Table,
+    columns: Sequence[Sequence[str]],
+    against: str | None,
+    request: Request,
+    options: SignOffOptions,
+    as_spelled: bool,
+) -> list[Predictions]:
+    """Return the candidates in these columns, followed by any incumbent."""
+    models = [*columns, *([] if against is None else [[against]])]
+    kinds = [metric.takes for metric in request.metrics.values()]
+    thresholds = from_tables.thresholds_by_name(options.threshold, [m[0] for m in models], table)
+    return [
+        from_tables.read_predictions(
+            table, names, kinds, cut, as_spelled=as_spelled, is_incumbent=names == [against]
+        )
+        for names, cut in zip(models, thresholds, strict=True)
+    ]
+
+
+def _row_errors(held_out: HeldOut, model: Predictions, metric: Metric) -> Floats:
+    """Return how badly a model does on each row, in any unit."""
+    of_class = next(iter(held_out.classes_to_rate([model], metric.takes)), None)
+    (rows,) = held_out.read([model], metric.takes, of_class)
+    if isinstance(metric, MeanLoss):
+        return metric.losses(rows)
+    return rows.errors(metric.takes) if held_out.has_truth else -rows.predicted
+
+
+def _assumptions(options: SignOffOptions, held_out: HeldOut) -> Iterator[str]:
+    if held_out.timeline is not None:
+        yield (
+            "Each bound holds after every row at once, so the log may be checked again, with the "
+            "same options and segments, whenever rows have been added at its end."
+        )
+    yield from held_out.assumptions(has_threshold=options.threshold is not None)

@@ -1,0 +1,43 @@
+"""A guaranteed threshold, from a table of truths and scores."""
+
+from dataclasses import replace
+
+from ermlab.certificates import Certificate
+from ermlab.core.errors import InputError
+from ermlab.core.task import Output
+from ermlab.evaluation.from_tables import read_predictions, read_truths
+from ermlab.evaluation.thresholds import threshold_for
+from ermlab.tables.table import Table
+
+
+def threshold_from_table(
+    table: Table,
+    truth: str,
+    prediction: str,
+    levels: dict[str, float | None],
+    positive: str | None,
+    delta: float,
+) -> tuple[float, str, Certificate]:
+    """As `choose_threshold`, with the rule in words between its two results.
+
+    There is no gate for a serious finding to fail, so it is refused.
+    """
+    truth, name = table.choose(truth), table.choose(prediction)
+    if truth == name:
+        raise InputError(
+            f"The truths and the scores must be different columns; got {truth!r} twice."
+        )
+    labelled, held_out = read_truths(table, truth, Output.RANKING)
+    model = read_predictions(table.take(labelled), [name], [Output.RANKING])
+    (rows,) = replace(held_out, positive=positive).read([model], Output.RANKING)
+    findings = (*table.grid.findings, *held_out.findings, *rows.findings)
+    if serious := [finding for finding in findings if finding.is_serious]:
+        raise InputError(serious[0].message)
+    threshold, certificate = threshold_for(replace(rows, findings=findings), levels, delta)
+    if len(labelled) < len(table):
+        line = "The rows without a truth are like the others."
+        certificate = replace(certificate, assumptions=(*certificate.assumptions, line))
+    rule = f"{name} >= {threshold!r}"
+    if levels["recall"] is None:  # It is the next float above a score, which rounding would undo.
+        rule = f"{name} > {rows.predicted[rows.predicted < threshold].max()!s}"
+    return threshold, rule, certificate
