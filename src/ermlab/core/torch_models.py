@@ -1,8 +1,7 @@
 """Trained PyTorch modules, behind the methods of a scikit-learn estimator."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -13,9 +12,9 @@ from scipy.special import expit, softmax
 from ermlab.core.arrays import Array, Floats, as_array, is_tensor
 from ermlab.core.errors import InputError
 from ermlab.core.options import option
-
-BATCH_SIZE = 256
-_SUM_TOLERANCE = 0.011  # Of probabilities that were computed in 16 bits.
+from ermlab.core.predictors import are_probabilities, in_batches
+from ermlab.core.torch_running import BATCH_SIZE as BATCH_SIZE
+from ermlab.core.torch_running import batch_limits, check_loader, check_workers, evaluating
 
 AS_CLASSIFIER = (
     "The PyTorch module runs in eval mode. Its outputs count as probabilities if they are such, "
@@ -54,17 +53,21 @@ class TorchRegressor:
 
     def read_loader(self, loader: Any) -> tuple[Computed, Array]:
         """Return the outputs and the labels from one pass, so that a shuffle keeps them paired."""
-        _refuse_repeats(loader)
-        outputs, labels = [], []
-        with _evaluating(self.module):
+        check_loader(loader)
+        outputs, labels, first = list[Array](), list[Array](), None
+        with evaluating(self.module):
             for batch in loader:
                 if not isinstance(batch, tuple | list) or len(batch) < 2:
                     raise InputError(
                         "Each batch of a DataLoader must be (inputs, labels); got a "
                         f"{type(batch).__name__} that is not. Set its collate_fn."
                     )
-                outputs.append(self._forward(*batch[:-1]))
-                labels.append(as_array(batch[-1], "labels"))
+                if len(outputs) == 1:
+                    check_workers(loader, first, batch[:-1])
+                first = first or batch[:-1]
+                outputs.append(self._in_batches(*batch[:-1]))
+                # A worker's tensor keeps a file open for as long as its memory is in use.
+                labels.append(as_array(batch[-1], "labels").copy())
         if not outputs:
             raise InputError("The DataLoader must give at least one batch; it gave none.")
         return Computed(np.concatenate(outputs)), np.concatenate(labels)
@@ -74,12 +77,34 @@ class TorchRegressor:
         if isinstance(X, Computed):
             return X.outputs
         rows = X if is_tensor(X) else as_array(X, "X")
-        with _evaluating(self.module):
-            starts = range(0, max(len(rows), 1), BATCH_SIZE)
-            return np.concatenate([self._forward(rows[k : k + BATCH_SIZE]) for k in starts])
+        with evaluating(self.module):
+            return self._in_batches(rows)
+
+    def _in_batches(self, *inputs: Any) -> Array:
+        def run(rows: Any) -> Array:
+            return self._forward(*(values[rows] for values in inputs))
+
+        return in_batches(run, len(inputs[0]), *batch_limits(self.module))
+
+    def _call(self, inputs: tuple[Any, ...]) -> Any:
+        """Run the module, in another dtype if need be.
+
+        A frozen or quantized module shows no weights, and a table holds indices as floats.
+        """
+        import torch
+
+        tensors = list(map(self.as_input, inputs))
+        try:
+            return self.module(*tensors)
+        except RuntimeError:
+            for dtype in torch.float32, torch.float64, torch.int64:
+                with suppress(RuntimeError):
+                    pairs = zip(inputs, tensors, strict=True)
+                    return self.module(*(_cast(given, dtype).to(t.device) for given, t in pairs))
+            raise
 
     def _forward(self, *inputs: Any) -> Array:
-        outputs = self.module(*map(self.as_input, inputs))
+        outputs = self._call(inputs)
         if not is_tensor(outputs) or outputs.shape[:1] not in ((), inputs[0].shape[:1]):
             got = tuple(outputs.shape) if is_tensor(outputs) else type(outputs).__name__
             raise InputError(
@@ -116,7 +141,7 @@ class TorchClassifier(TorchRegressor):
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)
         is_unknown = self.are_logits is None and not self._ends_in_sigmoid
-        if outputs.shape[1] == 1 and is_unknown and _are_probabilities(outputs):
+        if outputs.shape[1] == 1 and is_unknown and are_probabilities(outputs):
             raise InputError(
                 "The module's one output lies in [0, 1] on all rows, so it may be a probability "
                 f"or a logit. For a probability, pass {option('threshold', 0.5)}. For a logit, "
@@ -135,7 +160,7 @@ class TorchClassifier(TorchRegressor):
                 f"The module's outputs are for {n_classes} classes; got the classes "
                 f"{list(self.classes_)}. List one for each output."
             )
-        if self.are_logits or (self.are_logits is None and not _are_probabilities(outputs)):
+        if self.are_logits or (self.are_logits is None and not are_probabilities(outputs)):
             outputs = expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
         return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs
 
@@ -147,7 +172,21 @@ class TorchClassifier(TorchRegressor):
     def _ends_in_sigmoid(self) -> bool:
         import torch
 
+        if hasattr(self.module, "range_constraints"):  # It comes from torch.export.
+            return "sigmoid" in str(list(self.module.graph.nodes)[-2].target)
+        if graph := getattr(self.module, "inlined_graph", None):  # TorchScript.
+            return bool(next(graph.outputs()).node().kind() == "aten::sigmoid")
         return isinstance(list(self.module.modules())[-1], torch.nn.Sigmoid)
+
+
+def _cast(batch: Any, dtype: Any) -> Any:
+    """Return a batch in this dtype, unless it is a tensor of integers or would lose fractions."""
+    import torch
+
+    tensor = batch if is_tensor(batch) else torch.tensor(np.ascontiguousarray(batch))
+    if is_tensor(batch) and not tensor.is_floating_point():
+        return tensor
+    return tensor.to(dtype) if dtype.is_floating_point or not (tensor % 1).any() else tensor
 
 
 def layers_of(module: Any) -> list[Any]:
@@ -170,39 +209,4 @@ def gives_logits(module: Any, outputs: Array) -> bool:
     from torch import nn
 
     ends_in_linear = any(isinstance(layer, nn.Linear) for layer in layers_of(module)[-1:])
-    return ends_in_linear or not _are_probabilities(outputs)
-
-
-def _are_probabilities(outputs: Array) -> bool:
-    sum_to_one = outputs.shape[1] == 1 or np.allclose(outputs.sum(axis=1), 1, atol=_SUM_TOLERANCE)
-    return bool(sum_to_one and outputs.min() >= 0 and outputs.max() <= 1)
-
-
-@contextmanager
-def _evaluating(module: Any) -> Iterator[None]:
-    """Switch off dropout, the updates of batch norm and gradients, and then restore each mode."""
-    import torch
-
-    modes = {part: part.training for part in module.modules()}
-    module.eval()
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        for part, was_training in modes.items():
-            part.training = was_training
-
-
-def _refuse_repeats(loader: Any) -> None:
-    """Refuse a sampler that may draw a row twice, or favour some, as one for training does."""
-    from torch.utils import data
-
-    sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
-    repeats = isinstance(sampler, data.RandomSampler) and (
-        sampler.replacement or len(sampler) > len(loader.dataset)
-    )
-    if repeats or isinstance(sampler, data.WeightedRandomSampler):
-        raise InputError(
-            f"A DataLoader must give each held-out row once; its {type(sampler).__name__} does "
-            "not. Make one without a sampler."
-        )
+    return ends_in_linear or not are_probabilities(outputs)
