@@ -1,5 +1,6 @@
 """The options that name a model."""
 
+import inspect
 import pkgutil
 import re
 import sys
@@ -44,16 +45,30 @@ def load_model(name: str, flag: str = "--model") -> Any:
     _find_local_modules()
     try:
         found = pkgutil.resolve_name(name)
-        is_model = any(hasattr(found, method) for method in ("fit", "predict", "forward"))
-        model = found if is_model and not isinstance(found, type) else found()
+        model = found() if _makes_model(found) else found
     except Exception as error:
         raise InputError(
             f"{flag} {name} could not be loaded. {type(error).__name__}: {error}. {form}; "
-            "the name is an estimator, or a class or function that makes one without arguments."
+            "the name is a model, or a class or function that makes one without arguments."
         ) from error
     if model is None:
         raise InputError(f"{flag} {name} must return an estimator; it returned None.")
     return model
+
+
+def _makes_model(found: Any) -> bool:
+    """Return whether something is a class, or a function that needs no rows and so is no model."""
+    if isinstance(found, type):
+        return True
+    if not callable(found) or any(
+        hasattr(found, name) for name in ("fit", "predict", "graph_module", "forward")
+    ):
+        return False
+    try:
+        inspect.signature(found).bind()
+    except TypeError:
+        return False
+    return True
 
 
 def _find_local_modules() -> None:

@@ -1,22 +1,25 @@
 """The one adapter for users' models: what a model is, how it is fitted, and what it predicts."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
 
-from ermlab.core import text
+from ermlab.core import model_columns, text
 from ermlab.core.arrays import Array, as_array, is_tensor
 from ermlab.core.errors import InputError
 from ermlab.core.labels import Classes, Labels, label_key
 from ermlab.core.options import option
+from ermlab.core.predictors import Predictor
 from ermlab.core.task import Output, Task, TaskKind
 
 
@@ -52,7 +55,8 @@ class UserModel:
 
     @property
     def name(self) -> str:
-        return type(self.estimator).__name__
+        model = self.estimator
+        return model.name if isinstance(model, Predictor) else type(model).__name__
 
     @property
     def task(self) -> Task | None:
@@ -75,13 +79,8 @@ class UserModel:
 
     @property
     def feature_names(self) -> list[str]:
-        """The columns that a fitted model was given, if they had names."""
-        names = getattr(self.estimator, "feature_names_in_", None)
-        if names is None:
-            names = getattr(self.estimator, "feature_names_", None) or ()  # CatBoost's.
-        names = list(map(str, names))
-        made_up = [name.removeprefix("Column_") for name in names]  # LightGBM's, for a matrix.
-        return [] if made_up == list(map(str, range(len(names)))) else names
+        """The columns that a fitted model reads, if they had names."""
+        return model_columns.feature_names(self.estimator)
 
     @property
     def has_probabilities(self) -> bool:
@@ -107,6 +106,18 @@ class UserModel:
         except TypeError:
             blank = set()
         return bool(_learned_state(model) - blank)
+
+    @property
+    def needs_fit(self) -> bool:
+        """Whether one of scikit-learn's meta-estimators is unfitted, whatever its parts know."""
+        model = self.estimator
+        if not isinstance(model, Pipeline) and not type(model).__module__.startswith("sklearn."):
+            return False
+        try:
+            check_is_fitted(model)
+        except NotFittedError:
+            return True
+        return False
 
     def check_task(self, task: Task) -> None:
         if self.task is not None and self.task.kind is not task.kind:
@@ -227,13 +238,15 @@ def blamed_on(call: str, advice: str = "") -> Iterator[None]:
 
 def _learned_state(model: Any) -> set[str]:
     """Return the attributes that `fit` has set, by scikit-learn's rule of a last underscore."""
-    if isinstance(model, type | Pipeline):  # A pipeline's steps are asked one by one.
+    if isinstance(model, type | Pipeline | FeatureUnion):  # Their steps are asked one by one.
         return set()
     if callable(getattr(model, "is_fitted", None)):  # CatBoost's way.
         return {"fitted"} if model.is_fitted() else set()
     is_stateless = isinstance(model, BaseEstimator) and not get_tags(model).requires_fit
     if hasattr(model, "__sklearn_is_fitted__") and not is_stateless:
-        return {"fitted"} if model.__sklearn_is_fitted__() else set()
+        with suppress(NotFittedError):  # Some raise it, in place of an answer.
+            return {"fitted"} if model.__sklearn_is_fitted__() else set()
+        return set()
     state = getattr(model, "__dict__", {})
     parameters = model.get_params(deep=False) if isinstance(model, BaseEstimator) else {}
     return {

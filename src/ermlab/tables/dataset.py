@@ -53,9 +53,9 @@ class Dataset:
         What a user should know about how the rows were read.
     extras : mapping from role to Column
         Columns with another part to play than that of a feature, such as each row's time.
-    frame : pandas or polars DataFrame, optional
-        The user's own frame, whole, if a model is to get its columns as they are. `origin.lines`
-        are then the positions of these rows in it.
+    frame : data frame or FileFrame, optional
+        The whole table as the user has it, for a model that gets its columns as they are.
+        `origin.positions` are those of these rows in it.
     """
 
     origin: Origin

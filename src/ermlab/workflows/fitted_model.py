@@ -3,12 +3,19 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
+
 from ermlab.core import torch_models
+from ermlab.core.arrays import as_array
 from ermlab.core.errors import InputError
-from ermlab.core.labels import Classes
+from ermlab.core.frames import is_frame
+from ermlab.core.labels import Classes, Labels
+from ermlab.core.libraries import adapted
+from ermlab.core.model_columns import columns_named_in
 from ermlab.core.models import UserModel
+from ermlab.core.predictors import Predictor
 from ermlab.core.task import Output
-from ermlab.metrics.named_arrays import ClassOptions, NamedArray
+from ermlab.metrics.named_arrays import ClassOptions, NamedArray, signed_classes
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ def ask_model(
     groups: Any,
 ) -> ModelAnswer:
     """Return the output that a metric `takes`, or with a threshold the model's scores."""
+    model = adapted(model)
     if torch_models.is_module(model):
         model = (
             torch_models.TorchClassifier(model, options.classes and options.classes.names)
@@ -38,20 +46,78 @@ def ask_model(
             else torch_models.TorchRegressor(model)
         )
     asked = UserModel.to_ask(model)
-    X, y = _labelled(model, X, y, groups)
-    if options.classes is None and asked.classes is not None and takes.is_about_classes:
-        options = replace(options, classes=Classes.declared(asked.classes))
+    X, y = _labelled(model, _by_name(model, X), y, groups)
     kind = takes if threshold is None else Output.RANKING
-    if (
-        kind in (Output.RANKING, Output.SCORES)
-        and options.classes
-        and (options.positive is not None or len(options.classes) > 2)
-    ):
-        # The model and the reader of its output must mean the same class.
-        options = replace(options, positive=options.positive_key(NamedArray.of(y, "y")))
-    output = asked.output(X, kind, options.classes, options.positive)
-    is_module = isinstance(model, torch_models.TorchClassifier)
-    return ModelAnswer(y, output, options, (torch_models.AS_CLASSIFIER,) if is_module else ())
+    if not takes.is_about_classes:
+        return ModelAnswer(y, asked.output(X, kind), options)
+
+    truth, declared = NamedArray.of(y, "y"), options.classes
+    if isinstance(model, Predictor) and asked.task is not None and not asked.task.is_regression:
+        asked = UserModel(model.as_classifier(X, truth.labels.classes))
+    lines = [torch_models.AS_CLASSIFIER] if isinstance(model, torch_models.TorchClassifier) else []
+    own = declared if asked.classes is None else Classes.declared(asked.classes)
+    coded = own and _coded_classes(own, truth, options, kind, isinstance(model, Predictor))
+    if coded:
+        lines.append(f"The model's classes, counted from 0, stand for {coded}, in this order.")
+    classes = coded or own
+    if classes is not None:
+        is_ranking = kind in (Output.RANKING, Output.SCORES)
+        needs_positive = takes is Output.DECISIONS or threshold is not None
+        if needs_positive or (is_ranking and (options.positive is not None or len(classes) > 2)):
+            options = replace(options, positive=_positive(truth, classes, options))
+        options = replace(options, classes=classes)
+    positive = options.positive
+    if coded and positive is not None:
+        positive = coded.keys.index(options.positive_key(truth))
+    output = asked.output(X, kind, own, positive)
+    if coded and kind.is_labels:
+        output = Labels(coded, as_array(output, "y_pred").ravel().astype(int)).to_array()
+    if kind.is_labels and classes and declared:  # A label may be one that the model never saw.
+        options = replace(options, classes=classes.extended(declared))
+    return ModelAnswer(y, output, options, tuple(lines))
+
+
+def _by_name(model: Any, X: Any) -> Any:
+    """Return the columns that a model was fitted on, in its order. Many read them by position."""
+    if not is_frame(X):
+        return X
+    frame = nw.from_native(X, eager_only=True)
+    labels = list(columns_named_in(model, frame.columns).values())
+    if not labels or None in labels:
+        return X
+    return frame[:, [frame.columns.index(label) for label in labels]].to_native()
+
+
+def _coded_classes(
+    own: Classes, truth: NamedArray, options: ClassOptions, kind: Output, is_predictor: bool
+) -> Classes | None:
+    """Return what a model's classes 0, 1, … stand for, if the truths are other labels.
+
+    An estimator needs them declared. The bare outputs of a predictor are read as
+    `certify_predictions` reads them: one column is for the positive class, and several are sorted.
+    """
+    present, declared = truth.labels.classes, options.classes
+    if own.keys != Classes(tuple(range(len(own)))).keys or set(present.keys) <= set(own.keys):
+        return None
+    if declared is not None and len(declared) == len(own):
+        return declared
+    if not is_predictor or len(present) != len(own):
+        return None
+    if len(own) > 2 or (options.positive is None and not kind.is_labels):
+        return present
+    is_second = ClassOptions(positive=options.positive).positive_key(truth) == present.keys[1]
+    return present if is_second else Classes(present.names[::-1])
+
+
+def _positive(truth: NamedArray, classes: Classes, options: ClassOptions) -> str:
+    """Return the key of the positive class. The order of a model's own `classes` does not say."""
+    positive, declared = options.positive, options.classes
+    if positive is None and declared is not None and len(declared) == 2:
+        positive = declared.names[1]
+    if positive is not None:
+        return ClassOptions(classes=classes, positive=positive).positive_key(truth)
+    signed = signed_classes(classes.extended(truth.labels.classes))  # A sample may be all 1.
+    return signed.keys[1] if signed else ClassOptions().positive_key(truth)
 
 
 def _labelled(model: Any, X: Any, y: Any, groups: Any) -> tuple[Any, Any]:

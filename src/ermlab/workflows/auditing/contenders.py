@@ -10,7 +10,7 @@ from ermlab.core.options import option
 from ermlab.core.task import Task
 from ermlab.tables.options import column_name
 from ermlab.workflows.auditing import sources
-from ermlab.workflows.auditing.models import Given, Model, is_model_file
+from ermlab.workflows.auditing.models import Model, is_model_file
 from ermlab.workflows.auditing.predictions import DecisionRule, Predictions
 from ermlab.workflows.auditing.references import References
 from ermlab.workflows.auditing.subject import Subject
@@ -29,8 +29,8 @@ class Incumbent:
 class Contenders:
     """Any `model`, and any incumbent as an `other` model or as a `column` of its predictions."""
 
-    model: Given | None
-    other: Given | None
+    model: Model | None
+    other: Model | None
     column: str | None
     inputs: str | None
 
@@ -41,7 +41,7 @@ class Contenders:
             isinstance(against, str) and not is_model_file(against)
         )
         ours, theirs = (
-            None if given is None else Given.open(given, has_test_table=has_test_table)
+            None if given is None else Model.open(given, has_test_table=has_test_table)
             for given in (model, None if is_column else against)
         )
         if inputs is not None and ours is None and theirs is None:
@@ -54,7 +54,7 @@ class Contenders:
     @property
     def task(self) -> Task | None:
         """The task that the user's model is made for, if it says."""
-        return None if self.model is None else self.model.adapter.task
+        return None if self.model is None else self.model.task
 
     def subject(self, references: References, columns: list[str], rule: DecisionRule) -> Subject:
         """Return the model to audit: the user's, or else the best reference model."""
@@ -85,12 +85,12 @@ class Contenders:
 
     def _fitted(
         self,
-        given: Given,
+        given: Model,
         role: str,
         references: References,
         columns: list[str],
         rule: DecisionRule,
     ) -> Subject:
         split = references.split
-        model = Model.of(given, split.train.data, columns, self.inputs, rule.positive)
+        model = given.prepared(split.train.data, columns, self.inputs, rule.positive)
         return Subject.of_model(model, split, references.seed, role)

@@ -1,23 +1,26 @@
 """The models that an audit assesses: the user's, an incumbent, or one of ermlab's own."""
 
 import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import joblib
 import numpy as np
-from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from ermlab.core import torch_models
+from ermlab.core import model_columns, torch_models
 from ermlab.core.arrays import Array, Floats, as_array
 from ermlab.core.class_codes import needs_class_codes
 from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding
 from ermlab.core.labels import Classes, Labels
+from ermlab.core.libraries import adapted, is_onnx
 from ermlab.core.models import UserModel, blamed_on
 from ermlab.core.options import option
+from ermlab.core.predictors import Predictor
 from ermlab.core.task import Output, Task
 from ermlab.core.validation import as_column, as_floats, as_numbers
 from ermlab.metrics.inputs import read_eval_set
@@ -27,14 +30,15 @@ from ermlab.table_models.model_inputs import Form, ModelInputs
 from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
 from ermlab.tables.schema import Schema
-from ermlab.workflows.auditing.predictions import Learner, Predictions, in_class_order
+from ermlab.workflows.auditing import probing
+from ermlab.workflows.auditing.predictions import Predictions
 
 PICKLE_SUFFIXES = ".joblib", ".pkl", ".pickle"
 
 
 def is_model_file(name: str) -> bool:
     """Return whether text names the file of a model, and not a column or something to import."""
-    return is_pickle(Path(name)) or name.lower().endswith(".safetensors")
+    return is_pickle(Path(name)) or is_onnx(Path(name)) or name.lower().endswith(".safetensors")
 
 
 def is_pickle(path: Path) -> bool:
@@ -42,102 +46,119 @@ def is_pickle(path: Path) -> bool:
     return any(suffix.lower() in PICKLE_SUFFIXES for suffix in path.suffixes)
 
 
-@dataclass(frozen=True)
-class Given:
-    """A model as the user gives it, before the table is known. A file may bring a `schema`."""
-
-    adapter: UserModel
-    name: str
-    is_fitted: bool
-    schema: Schema | None = None
-
-    @classmethod
-    def open(cls, model: Any, *, has_test_table: bool) -> Self:
-        """Accept an estimator, a PyTorch module or a file. A fitted one needs a test table."""
-        schema = None
-        if isinstance(model, str | os.PathLike):
-            model, schema = _load(Path(model).expanduser())
-        name = type(model[-1] if isinstance(model, Pipeline) and model.steps else model).__name__
-        name = f"a pipeline of {name}" if isinstance(model, Pipeline) else name
-        if torch_models.is_module(model) or (
-            hasattr(model, "predict") and not hasattr(model, "fit")
-        ):
-            adapter, has_learned = UserModel(model), True
-        else:
-            adapter = UserModel.to_fit(model)
-            has_learned = adapter.is_fitted
-        if has_learned and not has_test_table:
-            raise InputError(
-                f"The model is already fitted, so {name} may have seen any rows that the audit "
-                f"holds out. Pass {option('test')} with rows that it has never seen, or an "
-                "unfitted model, or use ermlab.certify(model, X, y, metric=...)."
-            )
-        return cls(adapter, name, has_learned and _can_predict(model), schema)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """An estimator with the `inputs` that it takes.
+    """A user's model, from how it is given (`open`) to its predictions (`prepared`, then `fit`).
 
     Attributes
     ----------
+    has_learned : bool
+        Whether the user fitted it, or a part of it.
     came_fitted : bool
-        Whether the user fitted it. It is then never fitted again.
+        Whether the user fitted all of it. It is then never fitted again.
+    inputs : ModelInputs
+        What it is given.
+    fallbacks : tuple of ModelInputs
+        What it is given instead, in turn, if it fails on that.
+    is_opaque : bool
+        Whether neither the fitted model nor the user has said in which order it takes the columns.
     coded : Classes or None
         The class that each of 0, 1, … stands for, if the estimator knows only such codes.
     """
 
     adapter: UserModel
     name: str
+    has_learned: bool
+    came_fitted: bool
     inputs: ModelInputs
-    came_fitted: bool = False
+    fallbacks: tuple[ModelInputs, ...] = ()
+    is_opaque: bool = False
+    positive: Any = None
     coded: Classes | None = None
 
     @classmethod
-    def of(
-        cls, given: Given, data: Dataset, columns: list[str], form: str | None, positive: Any
-    ) -> Self:
-        """Prepare a user's model for a dataset's task, and for these of its `columns`."""
-        adapter, classes = given.adapter, data.task.classes
-        adapter.check_task(data.task)
-        inputs = ModelInputs.choose(adapter, form, columns, is_fitted=given.is_fitted)
-        inputs = inputs.with_categories(data)
-        if given.schema is not None:
-            inputs = ModelInputs(Form.MATRIX, schema=given.schema)
-        if torch_models.is_module(module := adapter.estimator):
-            adapter = UserModel(
-                torch_models.TorchRegressor(module)
-                if classes is None
-                else torch_models.TorchClassifier(module, list(range(len(classes))))
+    def open(cls, model: Any, *, has_test_table: bool) -> Self:
+        """Accept a model of any library, a function or a file. A fitted one needs a test table."""
+        schema = None
+        if isinstance(model, str | os.PathLike):
+            model, schema = _load(Path(model).expanduser())
+        model = adapted(model)
+        name = UserModel(model[-1] if isinstance(model, Pipeline) and model.steps else model).name
+        name = f"a pipeline of {name}" if isinstance(model, Pipeline) else name
+        cannot_fit = hasattr(model, "predict") and not hasattr(model, "fit")
+        has_learned = (
+            cannot_fit or torch_models.is_module(model) or UserModel.to_fit(model).is_fitted
+        )
+        if has_learned and not has_test_table:
+            raise InputError(
+                f"The model is already fitted, so {name} may have seen any rows that the audit "
+                f"holds out. Pass {option('test')} with rows that it has never seen, or an "
+                "unfitted model, or use ermlab.certify(model, X, y, metric=...)."
             )
-        coded = _coded_classes(adapter, classes, positive) if given.is_fitted else None
         return cls(
-            adapter=adapter,
-            name=given.name,
-            inputs=inputs,
-            came_fitted=given.is_fitted,
-            coded=coded,
+            adapter=UserModel(model),
+            name=name,
+            has_learned=has_learned,
+            came_fitted=has_learned and not UserModel(model).needs_fit,
+            inputs=ModelInputs(Form.MATRIX, schema=schema),
+        )
+
+    @property
+    def task(self) -> Task | None:
+        """The task that the model is made for, if it says."""
+        return self.adapter.task
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.inputs.findings
+
+    @property
+    def given_columns(self) -> tuple[str, ...] | None:
+        """The table's own columns that the model gets, or None if it gets ermlab's matrix."""
+        return None if self.inputs.form is Form.MATRIX else self.inputs.columns
+
+    def prepared(self, train: Dataset, columns: list[str], form: str | None, positive: Any) -> Self:
+        """Return the model for a dataset's task, and for these `columns`, in the user's order."""
+        adapter, classes, estimator = self.adapter, train.task.classes, self.adapter.estimator
+        if classes is not None or not isinstance(estimator, Predictor):  # Logit also fits shares.
+            adapter.check_task(train.task)
+        if is_module := torch_models.is_module(estimator):
+            adapter = UserModel(
+                torch_models.TorchRegressor(estimator)
+                if classes is None
+                else torch_models.TorchClassifier(estimator, list(range(len(classes))))
+            )
+        model = replace(self, adapter=adapter, positive=positive)
+        if self.inputs.schema is not None:  # The model's file brought it.
+            return model
+        says = is_module or model_columns.states_its_inputs(estimator)
+        is_opaque = self.came_fitted and not says and not adapter.feature_names
+        is_fitted = self.came_fitted or (self.has_learned and says)
+        inputs, *fallbacks = probing.candidates(
+            adapter, train, columns, form, is_fitted=is_fitted, is_opaque=is_opaque
+        )
+        is_ordered = form is not None or train.insisted.issuperset(columns)
+        return replace(
+            model, inputs=inputs, fallbacks=tuple(fallbacks), is_opaque=is_opaque and not is_ordered
         )
 
     def fit(self, train: TrainingSet, seed: int) -> Self:
-        """Return a copy that is fitted on these rows, unless the model came fitted."""
-        if self.came_fitted:
-            inputs = replace(self.inputs, schema=self.inputs.schema or train.schema)
-            return replace(self, inputs=inputs)._with_codes_settled(train.data)
-        adapter = self.adapter.unfitted_copy(seed)
-        inputs = self.inputs.learned(train)
-        X, y, coded = inputs.of(train.data), train.y.copy(), None
-        if train.data.labels is not None and needs_class_codes(adapter.estimator):
-            y, coded = train.data.labels.codes.copy(), train.data.labels.classes
-        with blamed_on(f"{adapter.name}.fit, where it gets {inputs}", _other_inputs()):
-            adapter.estimator.fit(X, y)
-        return replace(self, adapter=adapter, inputs=inputs, coded=coded)
+        """Return a copy that is fitted on these rows or, if it came fitted, tried out on them."""
+        errors = []
+        for inputs in self.inputs, *self.fallbacks:
+            model = replace(self, inputs=inputs, fallbacks=())
+            try:
+                model = model._tried(train) if self.came_fitted else model._fitted(train, seed)
+            except InputError as error:
+                errors.append(error)
+            else:
+                return model._in_order(probing.sample(train.data)) if self.came_fitted else model
+        raise errors[0]
 
     def predict(self, data: Dataset, task: Task, *, with_scores: bool = False) -> Predictions:
         """Return a fitted model's predictions. The `task` has all classes that can occur."""
-        call = f"{self.adapter.name}.predict, where it gets {self.inputs}"
         X, scores = self.inputs.of(data), None
-        with blamed_on(call, _other_inputs()):
+        with self._blamed_on("predict"):
             if task.classes is None:
                 values = as_numbers(self._checked(X, Output.NUMBERS, len(data)), "prediction")
                 return Predictions(self.name, values)
@@ -146,16 +167,13 @@ class Model:
                 scores = class_scores(self.adapter, self.inputs.of(data), task.classes, self.coded)
         return Predictions(self.name, labels, scores, self.adapter.has_probabilities)
 
-    def learner(self, task: Task, seed: int) -> Learner:
-        """Return the function that fits a copy on some rows, and predicts others."""
-        return lambda train, test: self.fit(train, seed).predict(test, task, with_scores=True)
-
     def assumptions(self, role: str) -> str:
         """Return what a reader must know of how the model was used, in this `role`."""
+        state = "fitted" if self.came_fitted else "with fitted parts"
         lines = [
-            f"The {role} ({self.name}) came fitted. It is assumed never to have seen a held-out "
+            f"The {role} ({self.name}) came {state}. It is assumed never to have seen a held-out "
             "row, in training, tuning or preprocessing. ermlab cannot check that."
-            if self.came_fitted
+            if self.has_learned
             else f"The {role} ({self.name}) came unfitted, and knew nothing of these rows. ermlab "
             "notices one that looks fitted, but cannot see all that a model holds."
         ]
@@ -167,17 +185,57 @@ class Model:
             lines.append(f"Its classes, counted from 0, stand for {self.coded}, in this order.")
         return " ".join(lines)
 
-    def _with_codes_settled(self, train: Dataset) -> Self:
-        """Let the training rows decide where two conventions for the codes 0 and 1 disagree.
+    def _fitted(self, train: TrainingSet, seed: int) -> Self:
+        model = replace(self, inputs=self.inputs.learned(train))
+        adapter, inputs = self.adapter.unfitted_copy(seed), model.inputs
+        X, y, coded = inputs.of(train.data), train.y.copy(), None
+        if train.data.labels is not None and needs_class_codes(adapter.estimator):
+            y, coded = train.data.labels.codes.copy(), train.data.labels.classes
+        with model._blamed_on("fit"):
+            adapter.estimator.fit(X, y)
+        return replace(self, adapter=adapter, inputs=inputs.read_by(adapter), coded=coded)
 
-        The 1 may be the positive class or, as from `LabelEncoder`, the later in sorted order.
-        """
-        labels, classes = train.labels, train.task.classes
-        if self.coded is None or labels is None or classes is None or self.coded == classes:
+    def _tried(self, train: TrainingSet) -> Self:
+        """Find out from the training rows what a fitted model gives, and for which class."""
+        inputs = replace(self.inputs, schema=self.inputs.schema or train.schema)
+        model, rows, classes = replace(self, inputs=inputs), train.data, train.task.classes
+        if classes is None:
+            model.predict(probing.sample(rows), train.task)
+            return model
+        adapter, X = self.adapter, inputs.of(rows)
+        if adapter.classes is None and not adapter.has_probabilities:
+            predictor = adapter.estimator
+            if not isinstance(predictor, Predictor):
+                predictor = Predictor(adapter.name, predictor.predict)
+            with model._blamed_on("predict"):
+                adapter = UserModel(predictor.as_classifier(X, classes))
+        coded = _coded_classes(adapter, classes, self.positive)
+        model = replace(model, adapter=adapter, coded=coded)
+        predicted = model.predict(rows, train.task, with_scores=True)
+        # The code 1 may be the positive class or, as from LabelEncoder, the later in sorted order.
+        is_swapped = coded not in (None, classes) and probing.is_inverted(predicted, rows)
+        return replace(model, coded=classes) if is_swapped else model
+
+    def _in_order(self, rows: Dataset) -> Self:
+        """Let the training rows speak on the order of columns that the model does not name."""
+
+        def predict(columns: Sequence[str]) -> Predictions:
+            return self._with_columns(columns).predict(rows, rows.task, with_scores=True)
+
+        if self.inputs.form is Form.MATRIX or self.adapter.feature_names:
             return self
-        is_right = self.predict(train, train.task).values == train.y
-        recalls = np.bincount(labels.codes, is_right) / np.bincount(labels.codes)
-        return self if recalls.mean() >= 0.5 else replace(self, coded=classes)
+        order = probing.checked_order(predict, rows, self.inputs.columns, self.is_opaque)
+        return self._with_columns(order)
+
+    def _with_columns(self, columns: Sequence[str]) -> Self:
+        return replace(self, inputs=replace(self.inputs, columns=tuple(columns)))
+
+    def _blamed_on(self, method: str) -> AbstractContextManager[None]:
+        is_own = hasattr(self.adapter.estimator, "fit")
+        call = f"{self.adapter.name}.{method}" if is_own else self.name
+        advice = f"{option('inputs')} sets the form: frame, numbers or matrix."
+        advice += f" {option('features')} names the columns, in order."
+        return blamed_on(f"{call}, where it gets {self.inputs}", advice)
 
     def _checked(self, X: Any, kind: Output, n_rows: int) -> Array:
         predicted = as_array(self.adapter.output(X, kind), "prediction")
@@ -205,21 +263,27 @@ def class_scores(
     own = coded or Classes.declared(model.classes)
     if model.has_probabilities:
         chances = as_floats(as_array(model.output(X, Output.RANKING), "scores"), "scores")
-        return in_class_order(chances, own, classes, 0.0)
+        return _in_class_order(chances, own, classes, 0.0)
     if len(own) > 2 and "ovo" in model.parameters("decision_function_shape").values():
         return None
     margins = as_floats(as_array(model.estimator.decision_function(X), "scores"), "scores")
     margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
-    return in_class_order(margins, own, classes, margins.min())
+    return _in_class_order(margins, own, classes, margins.min())
 
 
-def _other_inputs() -> str:
-    return f"{option('inputs')} sets the form: frame, numbers or matrix."
+def _in_class_order(scores: Floats, own: Classes, classes: Classes, fill: float) -> Floats:
+    """Return scores with a column for each of `classes`, from those with one for each of `own`."""
+    if scores.ndim != 2 or scores.shape[1] != len(own):
+        raise InputError(f"Scores must have a column for each of {own}; got shape {scores.shape}.")
+    positions = own.positions(classes)
+    return np.where(positions >= 0, scores[:, positions], fill)
 
 
 def _load(path: Path) -> tuple[Any, Schema | None]:
     if not path.is_file():
         raise InputError(f"The model's file {path} does not exist. Check the path.")
+    if is_onnx(path):
+        return path, None
     if not is_pickle(path):
         try:
             return load_with_schema(path)
@@ -229,16 +293,6 @@ def _load(path: Path) -> tuple[Any, Schema | None]:
             ) from None
     with blamed_on(f"joblib.load of {path}"):
         return joblib.load(path), None
-
-
-def _can_predict(model: Any) -> bool:
-    """Return whether a model that has learned something is whole, and no pipeline half fitted."""
-    try:
-        if isinstance(model, Pipeline):
-            check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
 
 
 def _coded_classes(model: UserModel, classes: Classes | None, positive: Any) -> Classes | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.errors import InputError
-from ermlab.core.labels import Classes, Labels
+from ermlab.core.labels import Labels
 from ermlab.core.options import option
 from ermlab.core.task import Output, Task
 from ermlab.metrics.inputs import read_eval_set
@@ -170,11 +170,3 @@ class HeldOut:
             return NamedArray(model.name, model.values), options
         scores = model.scores[:, self.rule.position(positive)] if is_ranking else model.scores
         return NamedArray(model.name, scores), options
-
-
-def in_class_order(scores: Floats, own: Classes, classes: Classes, fill: float) -> Floats:
-    """Return scores with a column for each of `classes`, from those with one for each of `own`."""
-    if scores.ndim != 2 or scores.shape[1] != len(own):
-        raise InputError(f"Scores must have a column for each of {own}; got shape {scores.shape}.")
-    positions = own.positions(classes)
-    return np.where(positions >= 0, scores[:, positions], fill)

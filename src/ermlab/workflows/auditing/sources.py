@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from ermlab.checks.trial import with_spare_columns
 from ermlab.core.errors import InputError
 from ermlab.core.options import argument, option
 from ermlab.core.task import Task
 from ermlab.core.validation import check_number
+from ermlab.table_models.model_inputs import with_user_frame
 from ermlab.tables.columns import Column
 from ermlab.tables.dataset import Dataset, Roles, read_dataset
 from ermlab.tables.new_rows import read_test_set
@@ -86,7 +86,9 @@ class Tables:
         if self.roles.task is None:
             splitting.check_task_is_earned(split, made_for)
         hashes = [read.grid.sha256(read.names) for read in tables]
-        return Loaded(split, list(data.features), ranges, hashes)
+        return Loaded(
+            split, table.choose_all(self.roles.features) or list(data.features), ranges, hashes
+        )
 
     def _roles_in(self, table: Table) -> Roles:
         """Return the roles in the training table, which needs no incumbent beside a test table.
@@ -129,8 +131,7 @@ class Tables:
             extras[AGAINST] = rows.complete(
                 rows.column(name, "number" if holds_numbers else "text")
             )
-        is_frame = isinstance(given, pl.DataFrame) or hasattr(given, "iloc")
-        data = replace(data, extras=extras, frame=given if is_frame else None)
+        data = with_user_frame(replace(data, extras=extras), table, given)
         return with_spare_columns(data, table, like)
 
 

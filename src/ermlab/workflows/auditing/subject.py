@@ -62,9 +62,15 @@ class Subject:
             name=model.name,
             on_training=on_training,
             on_held_out=on_held_out,
-            learner=None if model.came_fitted else model.learner(split.task, seed),
+            learner=None
+            if model.came_fitted
+            else (
+                lambda train, test: model.fit(train, seed).predict(
+                    test, split.task, with_scores=True
+                )
+            ),
             assumptions=[fitted.assumptions(role)],
-            findings=fitted.inputs.findings,
+            findings=fitted.findings,
         )
 
     @classmethod
