@@ -122,7 +122,7 @@ def set_up(options: AuditOptions, made_for: Task | None) -> Setup:
         split=split,
         held_out=_held_out(split, data, tables, options, rng),
         seeds=seeds,
-        columns=list(data.features),
+        columns=table.choose_all(as_texts(options.features)) or list(data.features),
         incumbent_cells=cells,
         ranged=ranged,
         hashes=[read.grid.sha256(read.names) for read in tables],
