@@ -51,12 +51,12 @@ class ColumnParser:
         (order, first), *others = (readings := date_readings(cells, usual)).items()
         if usual in readings and usual != "ymd":  # 2024-01-31 does not tell what 03-04-24 is.
             return readings[usual], usual
-        for _, other in others:
-            if (differ := first.ne_missing(other)).any():
-                words = " or ".join(DATE_ORDERS[order] for order in readings)
-                options = " or ".join(option("dates", order) for order in readings)
-                advice = pass_or_convert(f"Pass {options}.", to="dates")
-                self._refuse(name, differ, f"may be {words}. {advice}")
+        if rivals := {other: days for other, days in others if not days.equals(first)}:
+            differ = first.ne_missing(next(iter(rivals.values())))
+            words = " or ".join(DATE_ORDERS[order] for order in (order, *rivals))
+            options = " or ".join(option("dates", order) for order in (order, *rivals))
+            advice = pass_or_convert(f"Pass {options}.", to="dates")
+            self._refuse(name, differ, f"may be {words}. {advice}")
         return first, "ymd" if others else order
 
     def _times(self, name: str, usual: str | None) -> tuple[pl.Series, str]:

@@ -18,15 +18,19 @@ _FIELDS = "day", "hour", "minute", "second", "half", "sign", "zone_hour", "zone_
 LIKE_A_DATE = rf"^{_WEEKDAY}({'|'.join(_DAY)})(?:(?:t|,?\s+){_CLOCK}{_ZONE})?$"
 LIKE_A_TIME = r"^\d{1,4}:\d\d(?::\d\d(?:\.\d+)?)?\s?(?:[ap]m)?$|^\d\d?\.\d\d\.\d\d$"
 
-# A day that starts with its year in full, or that names its month, does not depend on the order.
-_FORMATS = "%Y-%m-%d", "%d-%b-%Y", "%Y-%b-%d", "%b-%d-%Y", "%d-%b-%y", "%b-%d-%y"
-_BY_ORDER = {"dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y"), "ymd": ("%y-%m-%d",)}
+# A year in full beside a month's name, or that name first, leaves no doubt of the order.
+_FORMATS = "%Y-%m-%d", "%d-%b-%Y", "%Y-%b-%d", "%b-%d-%Y", "%b-%d-%y"
+_BY_ORDER = {
+    "dmy": ("%d-%m-%Y", "%d-%m-%y", "%d-%b-%y"),
+    "mdy": ("%m-%d-%Y", "%m-%d-%y", "%d-%b-%y"),
+    "ymd": ("%y-%m-%d", "%y-%b-%d"),
+}
 _TO_DASHES = {
     r"(\d)(?:st|nd|rd|th)": "$1",
     f"({_NAME})[a-z]*": "-$1-",
     r"[-/.,\s]+": "-",
     "^-": "",
-    r"^([a-z]+-\d+)$": "1-$1",  # A month stands for its first day.
+    r"^([a-z]+)-(\d+)$": "$1-1-$2",  # A month stands for its first day.
     r"^(\d+-\d+)$": "$1-1",
 }
 
@@ -47,8 +51,12 @@ def parse_dates(cells: pl.Series, order: str) -> pl.Series:
         day = day.str.replace_all(pattern, replacement)
     frame = parts.struct.unnest().with_columns(day)
     is_full = pl.col("day").str.contains(r"\d{4}")
+    # polars would take a single digit for a year.
+    has_year = pl.col("day").str.contains(r"^(?:\d\d|[a-z])" if order == "ymd" else r"\d\d$")
     date = pl.coalesce(
-        pl.when(is_full == ("%Y" in form)).then("day").str.to_date(form, strict=False)
+        pl.when(is_full if "%Y" in form else ~is_full & has_year)
+        .then("day")
+        .str.to_date(form, strict=False)
         for form in (*_FORMATS, *_BY_ORDER[order])
     )
     is_late = ~is_full & (date.dt.year() > 2068)  # Short years end there, as POSIX has it.
@@ -67,8 +75,9 @@ def date_readings(cells: pl.Series, usual: str | None) -> dict[str, pl.Series]:
     readings = {order: days for order, days in readings.items() if days.count() == most}
     if "dmy" in readings and cells.str.contains(r"^\d\d?\.\s?\d\d?\.").any():
         readings.pop("mdy", None)  # Nobody writes the month first with dots,
-    if len(readings) > 1 and usual != "ymd" and cells.str.contains(r"^\d\d?(?:/|\.\s?\d)").any():
-        readings.pop("ymd", None)  # and few a short year, unless the training table had it first.
+    is_year_first = usual == "ymd" or cells.str.contains(r"^\d{4}").any()
+    if len(readings) > 1 and not is_year_first and cells.str.contains(r"^\d\d?[/.]\s?\d").any():
+        readings.pop("ymd", None)  # and few a short year, unless other dates have it first.
     return readings
 
 
