@@ -214,17 +214,30 @@ def test_limits_of_a_fit(monkeypatch):
     assert "gives 4, and 'colour' alone 2" in run("fit clean.csv --target y --out m", 2)
 
 
-def test_new_rows_that_are_spelled_otherwise_get_a_warning(frame):
-    percent = frame.with_columns(pl.format("{}%", name).alias(name) for name in "xy")
+def test_new_rows_that_are_spelled_otherwise_are_refused(frame):
+    percent = frame.with_columns(pl.format("{}%", "x").alias("x"))
     percent.write_csv("t.csv", date_format="%m/%d/%Y")
-    frame.write_csv("new.csv", date_format="%d/%m/%Y")
     run("fit t.csv --target y --out m")
-    said = run("predict m new.csv --out p.csv")
-    assert "'x' has % signs only in the training table" in said
-    assert "'day' is read day first; the training table had it month first" in said
-    assert "training table" not in run("predict m t.csv --out p.csv")
-    notes = " ".join(audit("clean.csv --target y --test t.csv")["notes"])
-    assert all(f"In t.csv: {name!r} has % signs only in this table" in notes for name in "xy")
+    run("predict m t.csv --out same.csv")
+    frame.write_csv("new.csv")
+    assert "Column 'x'" in run("predict m new.csv --out p.csv", 2)
+    percent.write_csv("new.csv", date_format="%d/%m/%Y")
+    assert "--dates dmy" in run("predict m new.csv --out p.csv", 2)
+    assert not Path("p.csv").exists()
+    run("predict m new.csv --out p.csv --dates dmy")
+    assert pl.read_csv("p.csv").equals(pl.read_csv("same.csv"))
+
+
+@pytest.mark.parametrize("name", ["x", "y"])
+def test_a_test_table_that_gains_percent_signs_is_refused(frame, name):
+    frame.with_columns(pl.format("{}%", name).alias(name)).write_csv("t.csv")
+    assert f"Column {name!r} of t.csv" in run("audit clean.csv --target y --test t.csv --out o", 2)
+
+
+def test_a_model_saved_from_python_refuses_percent_signs(frame):
+    ermlab.save(ermlab.HistogramRegressor().fit(frame.select("x"), frame["y"]), "m")
+    frame.select(pl.format("{}%", "x").alias("x")).write_csv("new.csv")
+    assert "Column 'x'" in run("predict m new.csv --out p.csv", 2)
 
 
 def test_a_dot_is_a_gap_whether_or_not_the_task_is_named(frame):

@@ -185,20 +185,28 @@ def test_a_gap_does_not_rename_whole_categories():
 @pytest.mark.parametrize(
     ("column", "values", "message"),
     [
-        ("day", ["03/10/2020", "12/25/2020"], "'day' is read month first"),
-        ("share", [5, 50], "'share' has % signs only in the training table"),
-        ("town", ["ULM", "GRAZ"], "'town' is none of the values that the model knows in 2 rows"),
+        ("day", ["03/10/2020", "12/25/2020"], "'day'.*month first"),
+        ("share", [5, 50], "'share'.*lacks the % signs"),
+        ("size", ["5%", "50%"], "'size'.*gained % signs"),
+        ("size", ["1.250", "2.500"], "'size'.*ambiguous"),
+        ("fee", ["€5", "€7"], "'fee'.*€"),
+        ("town", ["ULM", "GRAZ"], "'town'.*'Graz'"),
     ],
 )
-def test_new_rows_that_are_written_in_another_way_warn(column, values, message, rng, tmp_path):
-    days, shares = [f"{k}/03/2020" for k in range(10, 30)], [f"{k}%" for k in range(20)]
-    X = pd.DataFrame({"day": days, "share": shares, "town": ["Ulm", "Graz"] * 10})
-    model = KernelEnsembleRegressor().fit(X, rng.random(20))
+def test_new_rows_that_are_written_in_another_way_are_refused(
+    column, values, message, rng, tmp_path
+):
+    forms = {"day": "{}/03/2020", "share": "{}%", "size": "{},5", "fee": "${}"}
+    X = pd.DataFrame({name: map(form.format, range(10, 30)) for name, form in forms.items()})
+    model = KernelEnsembleRegressor().fit(X := X.assign(town=["Ulm", "Graz"] * 10), rng.random(20))
     ermlab.save(model, tmp_path / "model")
     for fitted in (model, ermlab.load(tmp_path / "model")):
-        with warnings.catch_warnings(action="error"):
-            fitted.predict(X[:2].assign(town=["Ulm", "Oslo"]))
-        with pytest.warns(UserWarning, match=message):
+        rewritten = X[:2].assign(day=["2020-03-10", "2020-03-11"], fee=[10, 11])
+        assert fitted.predict(rewritten).tolist() == fitted.predict(X[:2]).tolist()
+        fitted.predict(X[:2].assign(town=["Ulm", "Oslo"]))
+        with pytest.warns(UserWarning, match="'town'"):
+            fitted.predict(X[:2].assign(town="Oslo"))
+        with pytest.raises(InputError, match=message):
             fitted.predict(X[:2].assign(**{column: values}))
 
 

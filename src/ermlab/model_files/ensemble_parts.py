@@ -22,13 +22,14 @@ from ermlab.tables.encoding import NumberEncoder
 from ermlab.tables.schema import Schema
 
 _SINGLE = (np.float32,)
+_FORMATS = "decimal_commas", "percentages", "currencies"
 
 
 def describe_ensemble(model: KernelEnsemble) -> Saved:
-    fitted, schema = model.model_, Schema("", model.features_.encoder).to_dict()
+    fitted, schema = model.model_, model.features_.schema.to_dict()
     saved = {
         "encoder": {key: schema[key] for key in ("columns", "left_out")},
-        "percentages": _listed(model.features_.percentages),
+        **{key: schema[key] for key in _FORMATS},
         "other_names": _listed(model.features_.other_names),
         "knots": model.features_.quantiles.knots,
         "targets": asdict(fitted.targets),
@@ -41,7 +42,9 @@ def describe_ensemble(model: KernelEnsemble) -> Saved:
 
 
 def rebuild_ensemble(model: KernelEnsemble, saved: Saved) -> None:
-    encoder = Schema.from_dict({"target": "", **saved["encoder"]}).encoder
+    formats = {key: saved[key] for key in _FORMATS if saved.get(key)}
+    schema = Schema.from_dict({"target": "", **saved["encoder"], **formats})
+    encoder = schema.encoder
     if not encoder.columns or not {c.name for c in encoder.columns} <= set(model.column_names()):
         raise ValueError("the encoder's columns are not the model's")
     for column in encoder.columns:
@@ -53,13 +56,13 @@ def rebuild_ensemble(model: KernelEnsemble, saved: Saved) -> None:
     knots = floats(saved["knots"], len(encoder.inputs), N_GAPS + 1)
     if (knots[:, 1:] < knots[:, :-1]).any():
         raise ValueError("the quantiles are out of order")
-    percentages = names(saved.get("percentages"), len(saved.get("percentages") or ()))
+    names(list(schema.percentages), len(schema.percentages))
     other_names = names(saved.get("other_names"), model.n_features_in_)
     model.features_ = FeatureMap(
         encoder,
         Quantiles(knots),
-        None if percentages is None else tuple(percentages),
         None if other_names is None else tuple(other_names),
+        **{key: getattr(schema, key) for key in _FORMATS},
     )
     if hasattr(model, "classes_"):
         model.model_ = _rebuild_classification(saved, len(knots), len(model.classes_))

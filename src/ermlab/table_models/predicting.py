@@ -41,8 +41,7 @@ def predict_table(
     model, schema = load_with_schema(file)
     predict = _predict
     if schema is None and isinstance(model, KernelEnsemble) and hasattr(model, "feature_names_in_"):
-        schema = Schema("", model.features_.encoder, percentages=model.features_.percentages or ())
-        predict = predict_encoded
+        schema, predict = model.features_.schema, predict_encoded
     wanted = input_names(model, None) or []
     if schema is not None:
         wanted = [column.name for column in schema.encoder.columns]
@@ -55,15 +54,11 @@ def predict_table(
     if not wanted and reading.header is None:
         _check_first_row(table)
     kept = {name: _as_it_stands(table, name) for name in table.choose_all(keep)}
-    if schema is None:
-        encoder = _as_numbers(model, table, kept)
-    else:
-        encoder, table = schema.encoder, new_rows.as_in_training(table, schema)
+    layout = schema or Schema("", _as_numbers(model, table, kept))
+    encoder, table = layout.encoder, new_rows.as_in_training(table, layout)
 
-    columns = new_rows.read_features(table, encoder)
+    columns = new_rows.read_features(table, layout)
     findings = [*table.grid.findings, *number_formats(columns.values())]
-    if schema is not None:
-        findings += new_rows.changed_formats(columns, schema)
     for column in encoder.columns:
         if schema is None:
             table.complete(columns[column.name], f"{file} holds no rule for gaps")

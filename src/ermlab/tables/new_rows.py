@@ -1,8 +1,9 @@
 """A second table, read as the training table was: held-out rows, or rows to predict."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
@@ -11,14 +12,16 @@ from ermlab.core import text
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.labels import label_key
+from ermlab.core.options import has_read_options, option
 from ermlab.tables import truths
 from ermlab.tables.columns import Column, Origin
 from ermlab.tables.dataset import Dataset, labelled_dataset
-from ermlab.tables.encoding import ColumnEncoder, Encoder, TextEncoder
+from ermlab.tables.encoding import ColumnEncoder, TextEncoder
 from ermlab.tables.grid import Grid, position_name
 from ermlab.tables.options import DATE_ORDERS
 from ermlab.tables.parser import ColumnParser
 from ermlab.tables.schema import Schema
+from ermlab.tables.screening import loosely_spelled
 from ermlab.tables.table import Table
 
 
@@ -45,16 +48,18 @@ def read_test_set(
     group = None if train.group is None else table.find(train.group)
     test = labelled_dataset(table, target, rows, train.task, group)
     labelled = table.take(rows)
-    features = read_features(labelled, schema.encoder)
+    features = read_features(labelled, schema, has_own_options=False)
+    if train.task.is_regression:
+        _require_same_sign(table, target, train.target.number_format.sign)
     for other, column in train.features.items():
         if other not in features:
             with nullcontext() if other in also else suppress(InputError):
                 features[other] = labelled.column(table.find(other), column.kind, column.date_order)
+            if other in also:
+                _require_same_sign(table, features[other], column.number_format.sign)
+                _require_same_order(table, features[other], column.date_order, can_ask=False)
 
     findings = [Finding("file_format", f"Read as {table.origin.description}."), *test.findings]
-    findings += changed_formats(features, schema)
-    if train.task.is_regression:
-        findings += _changed_percentage(target, had=train.target.number_format.is_percentage)
     located = (replace(f, message=f"In {table.origin}: {f.message}") for f in findings)
     return replace(test, features=features, findings=tuple(located))
 
@@ -67,22 +72,23 @@ def as_in_training(table: Table, schema: Schema) -> Table:
     return replace(table, grid=grid, parser=ColumnParser(grid, doubt_points=schema.decimal_commas))
 
 
-def read_features(table: Table, encoder: Encoder) -> dict[str, Column]:
-    """Return the columns that `encoder` needs, under its names and parsed as in training."""
-    return {column.name: _read_feature(table, column) for column in encoder.columns}
+def read_features(
+    table: Table, schema: Schema, *, has_own_options: bool = True
+) -> dict[str, Column]:
+    """Return the columns that `schema` needs, and refuse any not written as in training.
 
-
-def changed_formats(features: Mapping[str, Column], schema: Schema) -> Iterator[Finding]:
-    """Yield where new rows write a column in another way than the training table did."""
+    Without `has_own_options`, the options for reading hold for the training table too.
+    """
+    signs = dict.fromkeys(schema.percentages, "%") | dict(schema.currencies)
+    can_ask, features = has_own_options and has_read_options(), {}
     for encoder in schema.encoder.columns:
-        column = features[encoder.name]
-        order = getattr(encoder, "order", None)
-        if {order, column.date_order} == {"dmy", "mdy"}:
-            now, before = DATE_ORDERS[str(column.date_order)], DATE_ORDERS[str(order)]
-            message = f"{column.name!r} is read {now}; the training table had it {before}."
-            yield Finding("format_changed", message, (column.name,))
-        elif column.kind == "number":
-            yield from _changed_percentage(column, had=encoder.name in schema.percentages)
+        features[encoder.name] = column = _read_feature(table, encoder)
+        if isinstance(encoder, TextEncoder):
+            _require_same_spelling(table, column, encoder)
+        else:
+            _require_same_sign(table, column, signs.get(encoder.name, ""))
+            _require_same_order(table, column, getattr(encoder, "order", None), can_ask=can_ask)
+    return features
 
 
 def unknown_values(origin: Origin, encoder: ColumnEncoder, column: Column) -> Iterator[Finding]:
@@ -120,13 +126,42 @@ def _spelled_as_in_training(column: Column, encoder: TextEncoder) -> Column:
     return replace(column, values=np.array([new.get(v, v) for v in column.values], object))
 
 
-def _changed_percentage(column: Column, *, had: bool) -> Iterator[Finding]:
-    if had != column.number_format.is_percentage:
-        message = (
-            f"{column.name!r} has % signs only in {'the training' if had else 'this'} table. Check "
-            "that the scales agree: 5% is read as 0.05, and 5 as 5."
-        )
-        yield Finding("format_changed", message, (column.name,))
+def _require_same_sign(table: Table, column: Column, before: str) -> None:
+    """Refuse % signs that come or go, and another currency. A currency sign may come or go."""
+    now = column.number_format.sign
+    if now == before or column.kind != "number" or not np.nan_to_num(column.values).any():
+        return
+    if before == "%":
+        _refuse(table, column, "lacks the % signs", "Write five percent as 5%.")
+    if now == "%":
+        remedy = "Write five percent as the training table did, as 5 or as 0.05."
+        _refuse(table, column, "has gained % signs", remedy)
+    if now and before:
+        _refuse(table, column, f"has {now} in place of {before}", f"Convert it to {before}.")
+
+
+def _require_same_order(table: Table, column: Column, before: str | None, *, can_ask: bool) -> None:
+    now = str(column.date_order)
+    if {before, now} == {"dmy", "mdy"} and table.grid.source.options.dates is None:
+        other = f", or pass {option('dates', now)} if all have that order" if can_ask else ""
+        remedy = f"Write the dates like 2024-01-31{other}."
+        _refuse(table, column, f"now has the {DATE_ORDERS[now]}", remedy)
+
+
+def _require_same_spelling(table: Table, column: Column, encoder: TextEncoder) -> None:
+    """Refuse a column with no known value, if some would be known in another letter case."""
+    if encoder.is_unknown(column.values).all():
+        known = {loosely_spelled(category): category for category in encoder.categories}
+        for value in sorted(set(column.values) - {None}):
+            if before := known.get(loosely_spelled(value)):
+                _refuse(table, column, f"has {value!r}", f"Spell it {before!r}, and so on.")
+
+
+def _refuse(table: Table, column: Column, change: str, remedy: str) -> NoReturn:
+    raise InputError(
+        f"Column {column.name!r} of {table.origin} must be written as in training; it {change}. "
+        f"{remedy}"
+    )
 
 
 def _aligned(grid: Grid, target: str, width: int) -> Grid:

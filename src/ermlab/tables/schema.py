@@ -1,12 +1,13 @@
 """How a saved model reads a table."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from ermlab.core.errors import InputError
 from ermlab.core.limits import MAX_INPUTS
 from ermlab.core.options import option
-from ermlab.tables.columns import is_missing
+from ermlab.tables.columns import Column, is_missing
 from ermlab.tables.dataset import Dataset
 from ermlab.tables.encoding import VERSIONS, Encoder, learn_encoder
 from ermlab.tables.screening import why_no_feature
@@ -17,8 +18,8 @@ class Schema:
     """The name of the column that a model predicts, and the encoding of those that it reads.
 
     `na` holds the training table's own codes for missing values. `n_positions` is its number of
-    columns if it had no header, `decimal_commas` says whether it had those, and `percentages` names
-    the columns that it wrote with %.
+    columns if it had no header, `decimal_commas` says whether it had those, `percentages` names
+    the columns that it wrote with %, and `currencies` pairs columns with their currency signs.
     """
 
     target: str
@@ -27,6 +28,7 @@ class Schema:
     n_positions: int | None = None
     decimal_commas: bool = False
     percentages: tuple[str, ...] = ()
+    currencies: tuple[tuple[str, str], ...] = ()
 
     @property
     def inputs(self) -> list[str]:
@@ -43,6 +45,7 @@ class Schema:
             "n_positions": self.n_positions,
             "decimal_commas": self.decimal_commas,
             "percentages": list(self.percentages),
+            "currencies": dict(self.currencies),
         }
 
     @classmethod
@@ -60,7 +63,18 @@ class Schema:
         encoder = Encoder(tuple(columns), saved["left_out"])
         more = {name: saved[name] for name in ("n_positions", "decimal_commas") if name in saved}
         na, percentages = (tuple(saved.get(name, ())) for name in ("na", "percentages"))
+        more["currencies"] = tuple(dict(saved.get("currencies", ())).items())
         return cls(saved["target"], encoder, na, percentages=percentages, **more)
+
+
+def formats_of(columns: Collection[Column]) -> dict[str, Any]:
+    """Return the fields of a `Schema` that say how these columns write their numbers."""
+    signs = {column.name: column.number_format.sign for column in columns}
+    return {
+        "decimal_commas": any(column.number_format.mark == "," for column in columns),
+        "percentages": tuple(name for name, sign in signs.items() if sign == "%"),
+        "currencies": tuple((name, sign) for name, sign in signs.items() if sign.strip("%")),
+    }
 
 
 def learn_schema(data: Dataset) -> Schema:
@@ -79,8 +93,7 @@ def learn_schema(data: Dataset) -> Schema:
         encoder,
         na=tuple(data.origin.source.options.na),
         n_positions=data.origin.n_positions,
-        decimal_commas=any(column.number_format.mark == "," for column in used),
-        percentages=tuple(column.name for column in used if column.number_format.is_percentage),
+        **formats_of(used),
     )
 
 

@@ -1,7 +1,7 @@
 """Arrays and data frames as typed columns, and those as positions among the quantiles."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,15 +9,14 @@ import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.errors import InputError
-from ermlab.core.findings import Finding
 from ermlab.core.limits import MAX_INPUTS
 from ermlab.kernels.copies import CopiedRowsWarning, without_copies
 from ermlab.kernels.ensemble.warps import Quantiles
-from ermlab.tables.columns import Column, Origin
+from ermlab.tables.columns import Column
 from ermlab.tables.encoding import Encoder, learn_encoder
-from ermlab.tables.new_rows import changed_formats, read_features, unknown_values
+from ermlab.tables.new_rows import as_in_training, read_features, unknown_values
 from ermlab.tables.readers import read_table
-from ermlab.tables.schema import Schema
+from ermlab.tables.schema import Schema, formats_of
 from ermlab.tables.screening import why_no_feature
 
 Columns = Mapping[str, Column]
@@ -54,34 +53,23 @@ def frame_columns(X: Any, names: Sequence[str], fitted: "FeatureMap | None") -> 
     table = read_table(X)
     if fitted is None:
         return {name: table.column(name, table.kind(name)) for name in names}
-    columns = read_features(table, fitted.encoder)
-    for finding in _changes(table.origin, columns, fitted):
-        warnings.warn(finding.message, stacklevel=5)
-    return columns
-
-
-def _changes(origin: Origin, columns: Columns, fitted: "FeatureMap") -> Iterator[Finding]:
-    """Yield where new rows are written in another way, or a column has no known value."""
-    percentages = _percentages(columns) if fitted.percentages is None else fitted.percentages
-    yield from changed_formats(columns, Schema("", fitted.encoder, percentages=percentages))
+    columns = read_features(as_in_training(table, fitted.schema), fitted.schema)
     for encoder in fitted.encoder.columns:
         column = columns[encoder.name]
-        is_usual_gap = len(origin) == 1 and getattr(encoder, "marks_gaps", False)
+        is_usual_gap = len(table) == 1 and getattr(encoder, "marks_gaps", False)
         if not is_usual_gap and encoder.is_unknown(column.values).all():
-            yield from unknown_values(origin, encoder, column)
-
-
-def _percentages(columns: Columns) -> tuple[str, ...]:
-    return tuple(name for name, column in columns.items() if column.number_format.is_percentage)
+            for finding in unknown_values(table.origin, encoder, column):
+                warnings.warn(finding.message, stacklevel=5)
+    return columns
 
 
 def array_columns(X: Floats, names: Sequence[str], fitted: "FeatureMap | None") -> Columns:
     """Return an array's columns as numbers, in which NaN is a missing value."""
     for column in () if fitted is None else fitted.encoder.columns:
-        if column.kind != "number":
+        if column.kind != "number" or (fitted and column.name in fitted.percentages):
             raise InputError(
-                f"X must be a data frame, as in training, since {column.name!r} holds no numbers; "
-                "got an array. Pass a pandas or polars frame."
+                f"X must be a data frame, as in training, since {column.name!r} holds no plain "
+                "numbers; got an array. Pass a pandas or polars frame."
             )
     return {name: Column(name, "number", X[:, k]) for k, name in enumerate(names)}
 
@@ -104,14 +92,21 @@ def rows_to_fit(columns: Columns, y: Array) -> Ints:
 class FeatureMap:
     """How typed columns become the positions that the machines take.
 
-    `percentages` names the columns that training wrote with %, or is None if a file does not say.
-    `other_names` are the training frame's column names, if those were not text.
+    `other_names` are the training frame's column names, if those were not text. The other fields
+    with defaults are those of a `Schema`.
     """
 
     encoder: Encoder
     quantiles: Quantiles
-    percentages: tuple[str, ...] | None = None
     other_names: tuple[str, ...] | None = None
+    decimal_commas: bool = False
+    percentages: tuple[str, ...] = ()
+    currencies: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def schema(self) -> Schema:
+        formats = self.decimal_commas, self.percentages, self.currencies
+        return Schema("", self.encoder, (), None, *formats)
 
     @classmethod
     def learn(cls, columns: Columns, rows: Ints, names: tuple[str, ...] | None) -> Self:
@@ -135,7 +130,7 @@ class FeatureMap:
         extremes = _encode(encoder, columns, np.concatenate([rows[:1], *sample[1:]]))
         ends = extremes.min(axis=0), extremes.max(axis=0)
         quantiles = Quantiles.of(np.vstack([_encode(encoder, columns, sample[0]), *ends]))
-        return cls(encoder, quantiles, _percentages(columns), names)
+        return cls(encoder, quantiles, names, **formats_of(columns.values()))
 
     def positions(self, columns: Columns, rows: Ints) -> Floats:
         positions = np.empty((len(rows), len(self.quantiles.knots)), np.float32)
