@@ -95,7 +95,7 @@ def near_thresholds(model, X, dtype, rng):
 @both_dtypes
 def test_regressors_agree_on_every_threshold(rng, data, name, dtype):
     model = make(name).fit(*data)
-    net = to_network(model, dtype=dtype)
+    net = to_network(model, data[0][:1], dtype=dtype)
     queries = near_thresholds(model, data[0], dtype, rng)
     assert np.abs(net.predict(queries) - model.predict(queries)).max() <= net.tolerance
     assert net.tolerance < (1e-4 if dtype == "float32" or "xgboost" in name else 1e-12)
@@ -107,7 +107,7 @@ def test_regressors_agree_on_every_threshold(rng, data, name, dtype):
 def test_classifiers_keep_their_argmax(rng, data, name, dtype, n_classes):
     X, y = data[0], pd.qcut(data[1], n_classes, labels=False)
     model = make(name, "Classifier").fit(X, y)
-    net = to_network(model, dtype=dtype)
+    net = to_network(model, X[:1], dtype=dtype)
     queries = near_thresholds(model, X, dtype, rng)
     assert net.predict(queries).shape == (len(queries), n_classes)
     assert_array_equal(net.predict_classes(queries), model.predict(queries))
@@ -168,7 +168,7 @@ def test_a_model_that_met_nan_agrees_on_numbers_and_its_network_refuses_nan(data
     X, y = data
     gappy = np.where((y > 4)[:, None] & (np.arange(4) == 0), np.nan, X)
     model = make(name).fit(gappy, y)
-    net = to_network(model, dtype="float64")
+    net = to_network(model, X, dtype="float64")
     assert np.abs(net.predict(X) - model.predict(X)).max() <= net.tolerance
     with pytest.raises(InputError, match="is NaN"):
         net.predict(gappy)
@@ -186,7 +186,7 @@ def test_early_stopping_and_boosters(rng, data):
         (stopped.get_booster(), stopped.get_booster().inplace_predict),
         (booster, booster.predict),
     ]:
-        net = to_network(model, dtype="float64")
+        net = to_network(model, X, dtype="float64")
         assert np.abs(net.predict(X) - predict(X)).max() <= net.tolerance
 
 
@@ -234,11 +234,11 @@ def test_lightgbm_splits_ordered_categories_by_code_so_they_are_refused(rng):
 def test_a_network_knows_the_columns_of_its_source(data, name):
     X = pd.DataFrame(data[0], columns=["a a", "b", "c", "d"])
     model = make(name).fit(X, data[1])
-    net = to_network(model, dtype="float64")
+    net = to_network(model, X, dtype="float64")
     assert np.abs(net.predict(X) - model.predict(X)).max() <= net.tolerance
     with pytest.raises(InputError, match="in that order"):
         net.predict(X.iloc[:, ::-1])
-    assert to_network(make(name).fit(*data)).feature_names is None
+    assert to_network(make(name).fit(*data), data[0][:1]).feature_names is None
 
 
 def test_other_refusals(data):
@@ -340,13 +340,12 @@ def test_sample_rows_show_that_xgboost_took_zeros_as_missing(rng):
     sparse, y = OneHotEncoder().fit_transform(codes), codes[:, 0]
     dense, matrix = sparse.toarray(), xgboost.DMatrix(sparse.toarray(), y, missing=0)
     model = make("xgboost").fit(sparse, y)
-    for source, X in [
-        (model, sparse),
-        (model, sparse.tocsc()),
-        (xgboost.train({}, matrix, 8), matrix),
-    ]:
-        with pytest.raises(InputError, match=r"differs on \d+ of 200 rows.*Fit on a dense array"):
+    booster, counts = xgboost.train({}, matrix, 8), make("xgboost").fit(3 * sparse, y)
+    for source, X in [(model, None), (model, sparse.tocsc()), (counts, None), (booster, None)]:
+        with pytest.raises(InputError, match="Fit on a dense array"):
             to_network(source, X)
+    with pytest.raises(InputError, match=r"differs on \d+ of 200 rows.*Fit on a dense array"):
+        to_network(booster, matrix)
     assert to_network(model.fit(dense, y), dense).predict(dense).round().tolist() == y.tolist()
     for name in ("forest", "lightgbm"):  # These read what is left out as 0.
         model = make(name).fit(sparse, y)
@@ -360,7 +359,7 @@ def test_sample_rows_pass_for_a_right_network(data, name, kind):
     X = pd.DataFrame(data[0].astype(np.float32), columns=["a a", "b", "c", "d"])
     y = data[1] if kind == "Regressor" else (data[1] > 2).astype(int)
     model = make(name, kind).fit(X, y)
-    assert to_network(model, X).n_parameters == to_network(model).n_parameters
+    assert to_network(model, X).n_parameters == to_network(model, X[:1]).n_parameters
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,8 @@ class BoxSum:
 
     `magnitude` is the size of each feature's values. `are_margins` is true for a classifier whose
     scores are not probabilities but rank the classes in the same order. `source_eps` is the machine
-    epsilon of the type in which the original model adds its pieces.
+    epsilon of the type in which the original model adds its pieces. With `depends_on_sparsity`,
+    that model takes the zeros of a sparse matrix for missing, and so predicts something else.
     """
 
     pieces: list[Piece]
@@ -48,6 +49,7 @@ class BoxSum:
     classes: Array | None = None
     feature_names: tuple[str, ...] | None = None
     are_margins: bool = False
+    depends_on_sparsity: bool = False
     source_eps: float = float(np.finfo(np.float64).eps)
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, hstack, issparse
 from sklearn.utils.validation import check_is_fitted
 
 from ermlab.core.arrays import Floats
@@ -53,7 +53,7 @@ def to_network(
     model : a fitted estimator, a PyTorch `Sequential`, or a LightGBM or XGBoost `Booster`
     X : array-like, sparse matrix or XGBoost `DMatrix`, optional
         Sample rows, in the form in which you give them to `model`. The network is refused if it
-        differs from `model` on any of them. Always pass some for XGBoost, which does not record
+        differs from `model` on any of them. XGBoost needs some, since it does not record
         whether it was fitted with zeros as missing values. For an MLP, ``net.domain`` covers them.
     dtype : "float32" or "float64"
         The type of the weights and of all arithmetic.
@@ -73,6 +73,14 @@ def to_network(
         return net
 
     base, n_jobs = as_box_sum(model), getattr(model, "n_jobs", -1) or None
+    # A wrapper gives its base dense rows.
+    if base.depends_on_sparsity and twin is None and (X is None or issparse(X)):
+        raise InputError(
+            "XGBoost takes the zeros of a sparse matrix for missing, which a network cannot, and "
+            "does not record what it was fitted on. So X must hold some of its dense training "
+            f"rows; got {'None' if X is None else 'a sparse matrix'}. Fit on a dense array, such "
+            "as X.toarray(), and call to_network(model, X)."
+        )
     spikes = model.spikes_ if isinstance(model, Interpolator) else None
     share = ramp_share(ramp, 0 if spikes is None else model.spike_radius_)
     dtype = check_dtype(dtype, base.magnitude, *([] if spikes is None else [spikes.points]))

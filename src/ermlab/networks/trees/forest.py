@@ -31,6 +31,7 @@ class Forest:
     boosted: bool
     feature_names: Sequence[str] | None = None  # Overrides the model's `feature_names_in_`.
     precision: type[np.floating] = np.float64
+    depends_on_sparsity: bool = False  # Whether a zero that is not stored takes another way.
 
     def scores(self, X: Any) -> Floats:
         """Return `predict` with a column for each class. Of two, the first has the margin 0."""
@@ -79,6 +80,7 @@ def as_box_sum(forest: Forest, name: str) -> BoxSum:
         forest.classes,
         None if forest.feature_names is None else tuple(forest.feature_names),
         are_margins=forest.boosted and forest.classes is not None,
+        depends_on_sparsity=forest.depends_on_sparsity,
         source_eps=float(np.finfo(forest.precision).eps),
     )
 

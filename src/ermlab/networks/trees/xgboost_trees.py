@@ -69,7 +69,14 @@ def read(model: Any) -> Forest:
         boosted=True,
         feature_names=names,
         precision=np.float32,
+        depends_on_sparsity=any(map(_parts_zero_from_missing, stored["trees"])),
     )
+
+
+def _parts_zero_from_missing(nodes: dict[str, Any]) -> bool:
+    """Return whether some split sends 0 one way, and a missing value the other."""
+    differs = (np.array(nodes["split_conditions"]) > 0) != np.array(nodes["default_left"], bool)
+    return bool(differs[np.array(nodes["left_children"]) >= 0].any())
 
 
 def _tree(model: Any, nodes: dict[str, Any], weight: float, output: int) -> Tree:
