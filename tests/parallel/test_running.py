@@ -15,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import ermlab
 from ermlab import HistogramClassifier, HistogramRegressor, InputError, RegressionProblem
+from ermlab.parallel import Runner
 from ermlab.table_models import out_of_core
 
 PROBLEM = RegressionProblem(n_features=2)
@@ -128,6 +129,13 @@ def cluster():
 
 def test_dask_gives_the_same_results(cluster):
     assert everything(scheduler=cluster.scheduler_address) == everything()
+
+
+@pytest.mark.parametrize("name", ["ermlab", "sklearn"])
+def test_a_worker_with_another_version_is_refused(cluster, name, monkeypatch):
+    monkeypatch.setattr(f"{name}.__version__", "0.0.7")
+    with pytest.raises(InputError, match=f"{name} .* 0.0.7"):
+        list(Runner(scheduler=cluster.scheduler_address).map(abs, [(-1,)]))
 
 
 def test_a_worker_killed_in_mid_run_changes_nothing(cluster, tmp_path):

@@ -1,10 +1,13 @@
+import ctypes
 import logging
 import os
+import signal
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+import joblib
 import numpy as np
 import pytest
 from sklearn import config_context
@@ -29,6 +32,32 @@ def test_a_killed_worker_is_named():
     with pytest.raises(InputError, match=r"worker process ended in mid-run.*n_jobs=1"):
         list(Runner(n_jobs=2).map(os._exit, [(1,), (1,)]))
     assert list(Runner(n_jobs=2).map(abs, [(-1,)])) == [1]
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
+def test_each_of_joblibs_backends_runs(backend):
+    with joblib.parallel_config(backend):
+        assert list(Runner(n_jobs=2).map(lambda k: -k, [(1,), (2,)])) == [-1, -2]
+
+
+def test_the_users_own_workers_obey_ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert list(Runner(n_jobs=3).map(signal.getsignal, [(signal.SIGINT,)])) == [signal.SIG_IGN]
+        calls = [joblib.delayed(signal.getsignal)(signal.SIGINT)] * 6
+        assert signal.SIG_IGN not in joblib.Parallel(3)(calls)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def test_lightgbm_has_one_thread_within_a_task():
+    library = pytest.importorskip("lightgbm").basic._LIB
+
+    def limit():
+        library.LGBM_GetMaxThreads(ctypes.byref(most := ctypes.c_int()))
+        return most.value
+
+    assert (list(Runner().map(limit, [()])), limit()) == ([1], -1)
 
 
 def blas_threads():

@@ -58,6 +58,8 @@ def fit_dask_array(histogram: Any, X: Any, y: Any) -> Any:
     import dask
     import dask.array
 
+    from ermlab.parallel.workers import with_same_versions
+
     check_mergeable(histogram)
     y = dask.array.asarray(y)
     if X.ndim != 2 or not X.shape[0] > 0 or y.shape != X.shape[:1]:
@@ -71,7 +73,8 @@ def fit_dask_array(histogram: Any, X: Any, y: Any) -> Any:
         *map(dask.delayed(part_range), blocks if histogram.domain is None else ())
     )
     template = on_fixed_cells(histogram, X.shape, list(ranges))
-    fits = [dask.delayed(fit_part)(template, *pair) for pair in zip(blocks, labels, strict=True)]
+    fit = dask.delayed(with_same_versions(fit_part))
+    fits = [fit(template, *pair) for pair in zip(blocks, labels, strict=True)]
     while len(fits) > 1:
         starts = range(0, len(fits), _PARTS_PER_MERGE)
         fits = [dask.delayed(merge_parts)(*fits[i : i + _PARTS_PER_MERGE]) for i in starts]

@@ -1,5 +1,6 @@
-"""Limit BLAS and OpenMP to one thread, for tasks that may overlap on threads of one process."""
+"""Limit BLAS, OpenMP and LightGBM to one thread, for tasks that may overlap in one process."""
 
+import ctypes
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,7 @@ def one_thread() -> Iterator[None]:
             limit = ExitStack()
             _shared_limit.callback(keeper.submit, limit.close)
             keeper.submit(lambda: limit.enter_context(pools.limit(limits=1))).result()
+        _limit_lightgbm()
         _n_tasks += 1
     try:
         with pools.limit(limits=1):
@@ -35,6 +37,16 @@ def one_thread() -> Iterator[None]:
             _n_tasks -= 1
             if not _n_tasks:
                 _shared_limit.close()
+
+
+def _limit_lightgbm() -> None:
+    """LightGBM overrides OpenMP's limit. From 4.2 on, its C API has one for the whole process."""
+    library = getattr(sys.modules.get("lightgbm.basic"), "_LIB", None)
+    if library is not None and hasattr(library, "LGBM_SetMaxThreads"):
+        library.LGBM_GetMaxThreads(ctypes.byref(before := ctypes.c_int()))
+        if before.value != 1:
+            _shared_limit.callback(library.LGBM_SetMaxThreads, before)
+            library.LGBM_SetMaxThreads(1)
 
 
 @lru_cache(1)

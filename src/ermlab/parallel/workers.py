@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import signal
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -21,6 +23,11 @@ Results = Generator[Any, None, None]
 
 _CONNECT_TIMEOUT = 10  # Seconds to wait for a scheduler.
 _QUIET_WAIT = 3  # Seconds without a result, after which a scheduler is asked for its workers.
+# joblib keeps its workers for later calls with equal settings. Ours ignore Ctrl-C, so a setting
+# that nobody else has keeps them from the user's own calls.
+_OWN_WORKERS = {"return_as": "generator_unordered", "idle_worker_timeout": 293}
+_COMPARED = "ermlab", "numpy", "scipy", "sklearn", "numba"
+_COMPARED_IF_LOADED = "lightgbm", "xgboost", "catboost", "torch"
 
 
 def on_joblib(function: Callable[..., Any], tasks: Sequence[Task], n_jobs: int | None) -> Results:
@@ -31,7 +38,10 @@ def on_joblib(function: Callable[..., Any], tasks: Sequence[Task], n_jobs: int |
     with ExitStack() as cleanup:
         try:
             with _ignoring_interrupts(effective_n_jobs(n_jobs) > 1):
-                parallel = Parallel(n_jobs, return_as="generator_unordered")
+                try:
+                    parallel = Parallel(n_jobs, **_OWN_WORKERS)
+                except ValueError:  # The chosen backend, like "multiprocessing", has no generators.
+                    parallel = Parallel(n_jobs, backend="loky", **_OWN_WORKERS)
                 results = parallel(delayed(function)(*task) for task in tasks)
                 cleanup.callback(_cancel, results)
             # `yield from` would close joblib's generator itself, which warns.
@@ -65,8 +75,10 @@ def on_dask(function: Callable[..., Any], tasks: Sequence[Task], scheduler: str)
     with _quiet_cancelling(), client:
         done: SimpleQueue[Any] = SimpleQueue()
         try:
+            client.run(with_same_versions(int))  # Another ermlab may not even load the tasks.
+            checked = with_same_versions(function)  # More workers may join later.
             for task in tasks:
-                client.submit(function, *task, pure=False).add_done_callback(done.put)
+                client.submit(checked, *task, pure=False).add_done_callback(done.put)
             for _ in tasks:
                 yield _next_future(done, client).result()
         except KilledWorker as error:
@@ -88,6 +100,28 @@ def on_dask(function: Callable[..., Any], tasks: Sequence[Task], scheduler: str)
                 f"The Dask scheduler at {scheduler!r} closed, or cancelled the tasks, in mid-run. "
                 f"Start it again. With {option('cache')}, a run resumes."
             ) from error
+
+
+def with_same_versions(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `function` for a Dask worker, which refuses it if its libraries differ from ours.
+
+    Dask compares only its own, and only warns. A nested function is sent by value, so it runs under
+    any ermlab.
+    """
+    names = [*_COMPARED, *(name for name in _COMPARED_IF_LOADED if name in sys.modules)]
+    ours = {name: import_module(name).__version__ for name in names}
+
+    def run(*arguments: Any) -> Any:
+        for name, version in ours.items():
+            module = import_module(name) if name in _COMPARED else sys.modules.get(name)
+            if (theirs := getattr(module, "__version__", version)) != version:
+                raise InputError(
+                    f"Dask's workers must have the same libraries as this process; one has {name} "
+                    f"{theirs} in place of {version}. Install the same version on all, and restart."
+                )
+        return function(*arguments)
+
+    return run
 
 
 def _next_future(done: SimpleQueue[Any], client: Any) -> Any:

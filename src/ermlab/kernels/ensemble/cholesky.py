@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+import scipy
 from numba.extending import get_cython_function_address
 
 from ermlab.core.arrays import Floats
@@ -22,7 +23,7 @@ _ONE, _MINUS_ONE = ctypes.byref(ctypes.c_float(1)), ctypes.byref(ctypes.c_float(
 
 def factor(matrix: Floats) -> bool:
     """Replace A by L, where A = L·Lᵀ. Return False if A is not positive definite in float32."""
-    size, failed = _integer(len(matrix)), ctypes.c_int()
+    size, failed = _integer(len(matrix)), _integer_type()()
     _routine("lapack", "spotrf", 5)(b"U", size, _address(matrix), size, ctypes.byref(failed))
     return not failed.value
 
@@ -73,8 +74,15 @@ def _routine(library: str, name: str, n_arguments: int) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
 
 
+@cache
+def _integer_type() -> type[ctypes.c_int | ctypes.c_int64]:
+    """Return the type of these routines' integers. From SciPy 1.18 on, it may have 64 bits."""
+    blas = scipy.show_config(mode="dicts")["Build Dependencies"]["blas"]
+    return ctypes.c_int64 if blas.get("cython blas ilp64") else ctypes.c_int
+
+
 def _integer(value: int) -> object:
-    return ctypes.byref(ctypes.c_int(value))
+    return ctypes.byref(_integer_type()(value))
 
 
 def _address(matrix: Floats) -> int:
