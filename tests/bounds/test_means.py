@@ -155,8 +155,9 @@ def test_exact_coverage_on_coin_flips(method):
     assert method != "binomial" or above.max() > 0.049
 
 
-def test_the_default_seed_is_fresh(losses):
-    assert len({mean_upper(losses) for _ in range(5)}) > 1
+def test_the_default_seed_follows_from_the_losses(losses):
+    assert len({(mean_upper(losses), mean_lower(losses)) for _ in range(5)}) == 1
+    assert mean_upper(losses, random_state=3) != mean_upper(losses, random_state=4)
     assert mean_upper(losses, random_state=3) == mean_upper(losses, random_state=3)
 
 

@@ -132,12 +132,22 @@ def test_the_classifier_draws_a_copy_for_each_row_with_its_weight():
     assert not hasattr(model, "predict_proba")
 
 
+def test_the_default_seed_follows_from_the_rows():
+    X, y = draw(80)
+    given = X, pd.DataFrame(X), pl.DataFrame(X), X.tolist(), X + 1
+    seeds = [certify_training(DummyClassifier(), rows, y)[1].seed for rows in given]
+    assert seeds[:4] == [seeds[0]] * 4 != [seeds[4]] * 4
+    machine = ermlab.TikhonovClassifier(rank=6)
+    options = {"domain": (X.min(), X.max()), "method": "pac_bayes"}
+    assert len({certify_training(machine, X, y, **options)[1].seed for _ in range(2)}) == 1
+
+
 def test_the_recorded_seed_repeats_the_run():
     X, y = draw(80)
     estimator = DummyClassifier(strategy="uniform")
     model, found = certify_training(estimator, X, y)
     again, same = certify_training(estimator, X, y, random_state=found.seed)
-    assert same == found != certify_training(estimator, X, y)[1]
+    assert same == found != certify_training(estimator, X, y, random_state=1)[1]
     assert_array_equal(model.predict(X), again.predict(X))
     assert not hasattr(estimator, "classes_")
 

@@ -11,6 +11,7 @@ from ermlab.bounds.inversion import kl_upper, rate_upper
 from ermlab.bounds.rounding import ROUND_UP
 from ermlab.core.arrays import Floats
 from ermlab.core.errors import InputError
+from ermlab.core.seeds import seed_from
 from ermlab.core.validation import Seed, as_floats, check_choice, check_delta, draw_seed
 
 _MIRROR_ERROR = 2.0**-50  # More than two subtractions from 1 and two scalings can add.
@@ -40,8 +41,9 @@ def mean_upper(
         by Vlassis and Thomas (arXiv 2607.08415). It holds only for a number of rows fixed
         beforehand and a common mean, so not for folds, strata or time series.
     random_state : int or NumPy generator, optional
-        Seeds the shuffle that "betting" starts with. The default is a fresh seed. Trying several
-        seeds to get a better number voids the guarantee.
+        Seeds the shuffle that "betting" starts with. By default it is derived from the losses, so
+        a second call gives the same bound. Trying several seeds to get a better number voids the
+        guarantee.
     """
     return _upper(_check_losses(losses, method), delta, method, random_state)
 
@@ -65,7 +67,8 @@ def mean_lower(
 def _upper(losses: Floats, delta: float, method: str, random_state: Seed) -> float:
     delta = check_delta(delta)
     if method == "betting":
-        losses = np.random.default_rng(draw_seed(random_state)).permutation(losses)
+        seed = seed_from(losses) if random_state is None else draw_seed(random_state)
+        losses = np.random.default_rng(seed).permutation(losses)
     return min(1.0, _BOUNDS[method](losses, delta) * ROUND_UP)
 
 

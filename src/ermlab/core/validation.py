@@ -202,6 +202,6 @@ def draw_seed(random_state: Seed) -> int:
     if not isinstance(random_state, Integral) or random_state < 0:
         raise InputError(
             f"A seed must be a whole number of at least 0; got {random_state!r}. "
-            "Leave it out for a fresh one."
+            "Leave it out for the default."
         )
     return int(random_state)

@@ -15,6 +15,7 @@ from ermlab.certificates.training.kernel_classes import KernelClasses
 from ermlab.certificates.training.setting import Setting, TrainingBound
 from ermlab.core.errors import InputError
 from ermlab.core.models import UserModel
+from ermlab.core.seeds import seed_from
 from ermlab.core.validation import Seed, check_choice, check_delta, check_number
 from ermlab.histograms.estimators import Histogram
 from ermlab.histograms.uninformative import LearnedNothingWarning
@@ -89,8 +90,8 @@ def certify_training(
     random_state : int or NumPy generator, optional
         Seeds the classifier that "pac_bayes" draws from its posterior; there the default is the
         estimator's `random_state`. For "progressive" it seeds the order of the rows, the copies
-        and the predictor's draws. Otherwise a fresh seed is drawn. Trying several seeds to get a
-        better number voids the guarantee.
+        and the predictor's draws. Otherwise it is derived from the rows, so a second call gives
+        the same bound. Trying several seeds to get a better number voids the guarantee.
 
     Returns
     -------
@@ -186,6 +187,7 @@ def _methods_for(setting: Setting, random_state: Seed) -> dict[str, Method | str
         return {"occam": lambda delta: occam.certify(setting, delta)}
     classes = KernelClasses(setting)
     seed = setting.estimator.random_state if random_state is None else random_state
+    seed = seed_from(setting.X, setting.labels) if seed is None else seed
     by_norm = norm_bounds.NormBounds(classes)
     return {
         "pac_bayes": pac_bayes.why_inapplicable(classes)

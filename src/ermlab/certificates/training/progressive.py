@@ -26,6 +26,7 @@ from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.errors import InputError
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.models import UserModel
+from ermlab.core.seeds import seed_from
 from ermlab.core.task import Output
 from ermlab.core.validation import Seed, as_numbers, draw_seed, require_within
 from ermlab.metrics.classification import BrierScore
@@ -56,6 +57,8 @@ def certify(
     model, metric = UserModel.to_fit(estimator), _make_loss(loss, y_range)
     _check_model(model, metric)
     data = _TrainingRows.check(X, y, metric, classes)
+    if random_state is None:
+        random_state = seed_from(*refits.as_arrays(data.X), data.truth)
     seed, largest = draw_seed(random_state), metric.check_summable(len(data), data.n_classes)
     # A separate random stream, in case the data were simulated from the same seed.
     generator = np.random.default_rng([seed, *b"progressive"])

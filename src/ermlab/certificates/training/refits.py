@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing  # Despite its name, it is in scikit-le
 from ermlab.core.arrays import Array, Floats, Ints, as_array, is_tensor
 from ermlab.core.class_codes import needs_class_codes
 from ermlab.core.errors import InputError
+from ermlab.core.frames import is_frame
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.models import UserModel, blamed_on
 from ermlab.core.validation import as_floats, as_numbers
@@ -29,6 +30,15 @@ def as_rows(X: Any) -> Any:
             f"{type(X).__name__}."
         )
     return X
+
+
+def as_arrays(X: Any) -> list[Array]:
+    """Return arrays with the values of what `as_rows` gives."""
+    if issparse(X):
+        return [X.data, X.indices, X.indptr]
+    if is_frame(X):
+        return [as_array(_safe_indexing(X, j, axis=1), "X") for j in range(X.shape[1])]
+    return [as_array(X, "X")]
 
 
 def count_rows(X: Any) -> int:
