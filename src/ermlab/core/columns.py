@@ -1,4 +1,4 @@
-"""Checks of the columns of an array or of a pandas or polars frame, before they become floats."""
+"""Checks of the columns of an array or of a data frame, before they become floats."""
 
 from collections.abc import Iterator
 from datetime import date, time, timedelta
@@ -10,6 +10,7 @@ import numpy as np
 
 from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
+from ermlab.core.frames import as_pandas_or_polars, is_frame
 
 _TEXT, _TIMES = str | bytes, date | time | timedelta | np.datetime64 | np.timedelta64
 _EXACT_INTEGERS = 2**53
@@ -26,7 +27,7 @@ def require_number_columns(X: Any, name: str = "X") -> None:
         for value in {type(value): value for value in values}.values():  # The first of each type.
             if isinstance(value, _TIMES):
                 remedy = "Convert it to a number, such as the days since some date, or drop it."
-            elif isinstance(value, _TEXT) or (_is_frame(X) and not _is_number_or_none(value)):
+            elif isinstance(value, _TEXT) or (is_frame(X) and not _is_number_or_none(value)):
                 remedy = "Encode it as numbers, as scikit-learn's OneHotEncoder does, or drop it."
             else:
                 continue
@@ -54,7 +55,7 @@ def require_distinct_as_floats(X: Any) -> None:
 
 def _columns(X: Any, skip: str) -> Iterator[tuple[Any, Array]]:
     """Yield each column with its name or position, unless its NumPy kind is in `skip`."""
-    if _is_frame(X):
+    if is_frame(X := as_pandas_or_polars(X)):
         for j, (label, dtype) in enumerate(zip(X.columns, X.dtypes, strict=True)):
             if _kind(dtype) not in skip:
                 yield label, np.asarray(getattr(X, "iloc", X)[:, j])
@@ -77,10 +78,6 @@ def _has_huge_integers(values: Array) -> bool:
     if values.dtype.kind not in "iu" or values.itemsize < 8 or not values.size:
         return False
     return max(-int(values.min()), int(values.max())) > _EXACT_INTEGERS
-
-
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "dtypes")
 
 
 def _is_number_or_none(value: Any) -> bool:

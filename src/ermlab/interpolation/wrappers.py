@@ -12,6 +12,7 @@ from ermlab.core.class_codes import needs_class_codes
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Regressor
+from ermlab.core.frames import is_frame
 from ermlab.core.models import blamed_on, unfreeze
 from ermlab.core.sample import Sample
 from ermlab.core.torch_models import TorchClassifier, TorchRegressor, gives_logits
@@ -114,7 +115,7 @@ def _require_estimator(estimator: Any) -> None:
 
 def _copy_for_base(X: Any, checked: Floats) -> Any:
     """Return a copy of the inputs, which a base may modify. A data frame stays a data frame."""
-    return copy.deepcopy(X) if hasattr(X, "columns") else checked.copy()
+    return copy.deepcopy(X) if is_frame(X) else checked.copy()
 
 
 class InterpolatingRegressor(Wrapper, Regressor):

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from ermlab.core import text
 from ermlab.core.arrays import Array, as_array, is_tensor
 from ermlab.core.errors import InputError
+from ermlab.core.frames import is_frame
 from ermlab.core.models import UserModel
 from ermlab.core.validation import Seed, check_number, check_whole, draw_seed
 from ermlab.lab import measure_networks as build
@@ -24,7 +25,6 @@ from ermlab.lab.rank_correlation import tau_with_interval
 from ermlab.lab.repeats import aligned
 from ermlab.lab.scoring import Scorer
 from ermlab.lab.sources import as_source
-from ermlab.lab.table_problem import is_frame
 from ermlab.plotting.panels import Panel, Series, as_axes, draw_on
 
 Measure = Callable[[Any, Any, Any], float]

@@ -9,11 +9,12 @@ from sklearn.utils import _safe_indexing
 from ermlab.core import text
 from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
+from ermlab.core.frames import column_names, is_frame
 from ermlab.lab.problems import SyntheticProblem
 from ermlab.lab.protocol import Rows, checked_rows
 from ermlab.lab.shared_rows import row_keys, shared_rows_notes
 from ermlab.lab.sources import Source
-from ermlab.lab.table_problem import MIN_TEST_ROWS, TableSource, is_frame
+from ermlab.lab.table_problem import MIN_TEST_ROWS, TableSource
 
 
 def given_rows(train: Any) -> Rows:
@@ -95,7 +96,7 @@ def _check_inputs(given: Rows, drawn: Rows) -> None:
             "problem's sample method gives such rows."
         )
     if is_frame(given.X) and is_frame(drawn.X):
-        wanted, got = (list(map(str, rows.X.columns)) for rows in (drawn, given))
+        wanted, got = (list(map(str, column_names(rows.X))) for rows in (drawn, given))
         if wanted != got:
             raise InputError(
                 f"train must have the problem's columns in the same order, {text.listed(wanted)}; "

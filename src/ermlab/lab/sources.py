@@ -13,6 +13,7 @@ import polars as pl
 from scipy.sparse import issparse
 
 from ermlab.core.errors import InputError
+from ermlab.core.frames import is_frame
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
@@ -21,7 +22,7 @@ from ermlab.lab.problems import MAX_VALUES, SyntheticProblem
 from ermlab.lab.protocol import Problem, Rows, draw_sample, probe
 from ermlab.lab.scoring import Scorer
 from ermlab.lab.shared_rows import MAX_TEST_ROWS, MAX_TRAINING_ROWS, shared_rows_notes
-from ermlab.lab.table_problem import TableProblem, TableSource, check_task, is_frame
+from ermlab.lab.table_problem import TableProblem, TableSource, check_task
 from ermlab.parallel import Runner
 
 

@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing
 from ermlab.core.arrays import Array, Ints
 from ermlab.core.errors import InputError
 from ermlab.core.findings import messages
+from ermlab.core.frames import as_pandas_or_polars, is_frame
 from ermlab.core.labels import Labels
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
@@ -93,7 +94,7 @@ class TableProblem:
                 "A table needs either target=, the name of the column to predict, or labels y "
                 f"beside its features; got {'neither' if y is None else 'both'}."
             )
-        self._task = Task.declared(task)
+        data, self._task = as_pandas_or_polars(data), Task.declared(task)
         self._inputs = None if inputs is None else check_choice(inputs, "inputs", list(Form))
         self._content: Rows | tuple[Table, Roles, Any]
         if y is not None and not is_frame(data):
@@ -244,10 +245,6 @@ class TableSource:
             "table of such rows would differ."
         )
         return [*self.findings, shared]
-
-
-def is_frame(data: Any) -> bool:
-    return isinstance(data, pl.DataFrame) or (hasattr(data, "iloc") and hasattr(data, "columns"))
 
 
 def check_task(model: UserModel | None, task: Task, remedy: str) -> None:

@@ -10,6 +10,7 @@ from ermlab.core.arrays import Floats
 from ermlab.core.columns import require_number_columns
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
+from ermlab.core.frames import column_names
 from ermlab.core.validation import as_floats
 
 
@@ -20,7 +21,7 @@ def check_inputs(
     if issparse(X):
         raise InputError("A network takes dense rows; got a sparse matrix. Pass X.toarray().")
     require_number_columns(X)
-    names = tuple(getattr(X, "columns", ()))
+    names = tuple(column_names(X))
     named = bool(names) and all(isinstance(name, str) for name in names)
     if named and feature_names not in (None, names, _underscored(names)):
         raise InputError(f"X must have the columns {feature_names}, in that order; got {names}.")

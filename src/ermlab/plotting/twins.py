@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Floats
 from ermlab.core.errors import InputError
+from ermlab.core.frames import column_names
 from ermlab.core.text import printable
 from ermlab.plotting.panels import BLUE, GREY, LITERAL, RED
 from ermlab.plotting.twins_map import TwinsMap, draw_map, map_twins
@@ -161,7 +162,7 @@ def _note_if_constant(predictions: Floats) -> str:
 
 def _names_a_column(feature: Any, X: Any) -> bool:
     """Return whether `feature` is the name of a column in a frame with several header rows."""
-    return isinstance(feature, tuple) and feature in list(getattr(X, "columns", ()))
+    return isinstance(feature, tuple) and feature in column_names(X)
 
 
 def _label(name: str) -> str:

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import narwhals
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, Floats, Ints, as_array
 from ermlab.core.columns import require_number_columns
 from ermlab.core.errors import InputError
+from ermlab.core.frames import column_names, is_frame
 from ermlab.core.models import blamed_on
 from ermlab.core.torch_models import TorchClassifier, TorchRegressor, gives_logits, is_module
 from ermlab.core.validation import as_floats
@@ -74,11 +76,11 @@ def view_twins(
         new[:, j] = _shift_off_spikes(new[:, j], inputs[:, j], _radius((good, bad), j))
     else:
         new = _as_matrix(X_new, "X_new")
-        given = list(getattr(X_new, "columns", names)) if hasattr(X, "columns") else names
+        given = column_names(X_new) if is_frame(X) and is_frame(X_new) else names
         if new.shape[1] != len(names) or given != names:
             raise InputError(
                 f"X_new must have the {len(names)} columns of X, in the same order; "
-                f"got {getattr(X_new, 'columns', new.shape[1])}."
+                f"got {column_names(X_new) or new.shape[1]}."
             )
         new = new[sample_rows(len(new))]
         check_drawable(new[:, j], "this feature of X_new")
@@ -135,8 +137,7 @@ def read_rows(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Array, list[Any]]:
         raise InputError(
             f"X and y must have as many rows; got {len(inputs)} and shape {np.shape(y)}."
         )
-    names = getattr(X, "columns", [f"feature {j}" for j in range(inputs.shape[1])])
-    return inputs, labels, list(names)
+    return inputs, labels, column_names(X) or [f"feature {j}" for j in range(inputs.shape[1])]
 
 
 def feature_position(feature: Any, names: list[Any]) -> int:
@@ -157,9 +158,10 @@ def classes_of(model: Any) -> Array | None:
 
 def in_form_of(like: Any, inputs: Floats) -> Any:
     """Return `inputs` as a data frame if `like` is one, since a model fitted on one wants one."""
-    if not hasattr(like, "columns"):
+    if not is_frame(like):
         return inputs
-    return type(like)(dict(zip(like.columns, inputs.T, strict=True)))
+    columns = dict(zip(column_names(like), inputs.T, strict=True))
+    return narwhals.from_dict(columns, backend=narwhals.get_native_namespace(like)).to_native()
 
 
 def local_means(x: Floats, y: Floats) -> tuple[Floats, Floats, Ints]:

@@ -15,6 +15,7 @@ from ermlab.core.blocks import count_threads, map_threads
 from ermlab.core.columns import require_number_columns
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Estimator, Regressor
+from ermlab.core.frames import as_pandas_or_polars, is_frame
 from ermlab.core.options import without_read_options
 from ermlab.core.validation import Seed, as_floats, check_number, draw_seed, refusing_overflow
 from ermlab.kernels.class_weights import check_class_weight
@@ -102,7 +103,7 @@ class KernelEnsemble(Estimator):
 
     def _columns(self, X: Any, fitted: inputs.FeatureMap | None) -> tuple[inputs.Columns, int]:
         """Return the typed columns and the number of rows. Without `fitted`, this is a fit."""
-        if is_frame := inputs.is_frame(X):
+        if is_frame(X := as_pandas_or_polars(X)):
             if not all(X.shape):
                 raise InputError(f"X must have a row and a column; got shape {X.shape}.")
         else:
@@ -111,7 +112,7 @@ class KernelEnsemble(Estimator):
             with refusing_overflow("X", "Rescale it."):
                 X = check_array(X, input_name="X", estimator=self, **rules)
         validate_data(self, X, reset=fitted is None, skip_check_array=True)
-        read = inputs.frame_columns if is_frame else inputs.array_columns
+        read = inputs.frame_columns if is_frame(X) else inputs.array_columns
         with without_read_options():
             return read(X, self.column_names(), fitted), len(X)
 

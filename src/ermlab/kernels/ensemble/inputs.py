@@ -9,6 +9,7 @@ import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.errors import InputError
+from ermlab.core.frames import as_pandas_or_polars, column_names
 from ermlab.core.limits import MAX_INPUTS
 from ermlab.kernels.copies import CopiedRowsWarning, without_copies
 from ermlab.kernels.ensemble.warps import Quantiles
@@ -25,15 +26,10 @@ _QUANTILE_ROWS = 20_000
 _BLOCK_VALUES = 2**20
 
 
-def is_frame(X: Any) -> bool:
-    return hasattr(X, "shape") and hasattr(X, "columns") and hasattr(X, "dtypes")
-
-
 def other_names(X: Any) -> tuple[str, ...] | None:
     """Return a frame's column names if they are not text, since scikit-learn ignores those."""
-    if is_frame(X) and not all(isinstance(name, str) for name in X.columns):
-        return tuple(map(str, X.columns))
-    return None
+    names = column_names(X)
+    return None if all(isinstance(name, str) for name in names) else tuple(map(str, names))
 
 
 def frame_columns(X: Any, names: Sequence[str], fitted: "FeatureMap | None") -> Columns:
@@ -45,7 +41,7 @@ def frame_columns(X: Any, names: Sequence[str], fitted: "FeatureMap | None") -> 
             f"X must have the columns of the fit, in the same order; it has {found} in place of "
             f"{wanted}. Reorder or rename them."
         )
-    if list(X.columns) != list(names):
+    if column_names(X := as_pandas_or_polars(X)) != list(names):
         if hasattr(X, "set_axis"):
             X = X.set_axis(names, axis=1)
         else:

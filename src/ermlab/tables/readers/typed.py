@@ -13,6 +13,7 @@ import polars as pl
 from ermlab.core.arrays import Ints, as_decimals
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
+from ermlab.core.frames import as_pandas_or_polars, is_frame
 from ermlab.core.limits import check_table_size
 from ermlab.tables.grid import Grid, Source
 from ermlab.tables.options import ReadOptions
@@ -36,8 +37,8 @@ def read_records(records: Iterator[tuple[int, dict[str, Any]]], source: Source) 
 
 
 def read_frame(frame: Any, options: ReadOptions, role: str) -> Grid:
-    """Return the columns of a pandas or polars frame. The index of a pandas frame is not one."""
-    if not isinstance(frame, pl.DataFrame) and not (hasattr(frame, "iloc") and frame.ndim == 2):
+    """Return the columns of a data frame. The index of a pandas frame is not one."""
+    if not is_frame(frame := as_pandas_or_polars(frame)):
         remedy = f"{role}.collect()" if isinstance(frame, pl.LazyFrame) else "a table with names"
         if role == "test":
             remedy += ", or leave it out to hold out a random fifth"
