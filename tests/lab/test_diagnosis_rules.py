@@ -14,7 +14,7 @@ from ermlab import InputError, diagnose
 from ermlab.lab.diagnosis.evidence import _error_from_rows, _error_from_trials
 from ermlab.lab.diagnosis.page import render_files
 from ermlab.lab.diagnosis.subsets import draw_folds, draw_training_rows
-from ermlab.lab.diagnosis.trend import Trend
+from ermlab.lab.diagnosis.trend import RatioTrend
 from ermlab.lab.diagnosis.verdict import NoiseCost
 
 SIZES = [100, 250, 630, 1600]
@@ -136,13 +136,13 @@ def test_a_small_ratio_is_tempered_only_in_proportion_to_the_noise():
     ],
 )
 def test_probabilities_tell_a_fading_cost_from_a_hidden_one(shares, regime):
-    probabilities = Trend(*trend(shares, 0.002))
+    probabilities = RatioTrend(*trend(shares, 0.002))
     found = verdict([0.6, 0.3, 0.16, 0.1], 0.01, has_classes=True, probabilities=probabilities)
     assert found[0] == regime
 
 
 def test_the_slope_of_tiny_ratios_is_their_own():
-    assert Trend(*trend(0.1 / np.array(SIZES), 1e-6)).slope == pytest.approx(-1)
+    assert RatioTrend(*trend(0.1 / np.array(SIZES), 1e-6)).slope == pytest.approx(-1)
 
 
 def test_standard_errors_match_the_spread_of_repeated_means(rng):

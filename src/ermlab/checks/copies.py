@@ -41,17 +41,17 @@ def check(trial: Trial) -> Iterator[Finding]:
     """Yield a finding if held-out rows are copies of training rows."""
     rng = trial.rng("copies")
     held_out = np.arange(trial.n_train, len(trial.y))
-    exact, is_overlap = _exact(trial, rows.at_most(held_out, _MAX_ROWS, rng))
+    exact, is_overlap = _exact_copies(trial, rows.at_most(held_out, _MAX_ROWS, rng))
     if is_overlap or _is_serious(trial, exact):
         yield _finding(trial, exact, "exact", is_serious=True)
         return
-    if (between := _interpolated(trial, trial.rng("in line"))) is not None and _is_serious(
+    if (between := _interpolated_copies(trial, trial.rng("in line"))) is not None and _is_serious(
         trial, between
     ):
         yield _finding(trial, between, "interpolated", is_serious=True)
         return
-    near = _near(trial, exact, rng)
-    if near is not None and (_is_serious(trial, near) or _flatters(trial, near, exact)):
+    near = _near_copies(trial, exact, rng)
+    if near is not None and (_is_serious(trial, near) or _copies_lower_error(trial, near, exact)):
         yield _finding(trial, near, "near", is_serious=True)
     elif near is not None and near.excess() >= exact.excess() + _NOTE_IF_NEAR:
         yield _finding(trial, near, "near", is_serious=False)
@@ -59,16 +59,16 @@ def check(trial: Trial) -> Iterator[Finding]:
         yield _finding(trial, exact, "exact", is_serious=False)
 
 
-def _is_serious(trial: Trial, found: Repeats) -> bool:
+def _is_serious(trial: Trial, copies: Repeats) -> bool:
     """Return whether many rows are copies, or most of one class, as after oversampling."""
-    if found.excess() >= _SERIOUS:
+    if copies.excess() >= _SERIOUS:
         return True
-    y = trial.y[found.at]
-    classes = [] if trial.is_regression else np.unique(y[found.is_repeat]).tolist()
-    return any(found.excess(y == label) >= _SERIOUS_IN_CLASS for label in classes)
+    y = trial.y[copies.at]
+    classes = [] if trial.is_regression else np.unique(y[copies.is_repeat]).tolist()
+    return any(copies.excess(y == label) >= _SERIOUS_IN_CLASS for label in classes)
 
 
-def _flatters(trial: Trial, near: Repeats, exact: Repeats) -> bool:
+def _copies_lower_error(trial: Trial, near: Repeats, exact: Repeats) -> bool:
     """Return whether fewer near copies clearly lower the error. In few dimensions, many hide."""
     if near.excess() < exact.excess() + _NOTE_IF_NEAR or near.is_repeat.all():
         return False
@@ -76,7 +76,7 @@ def _flatters(trial: Trial, near: Repeats, exact: Repeats) -> bool:
     return bool(losses[~near.is_repeat].mean() > _SERIOUS_RATIO * losses.mean())
 
 
-def _exact(trial: Trial, at: Ints) -> tuple[Repeats, bool]:
+def _exact_copies(trial: Trial, at: Ints) -> tuple[Repeats, bool]:
     """Return the exact repeats, and whether they show that two tables overlap."""
     n = trial.n_train
     n_equal = rows.occurrences(trial.hashes[at], trial.hashes[:n])
@@ -91,19 +91,19 @@ def _exact(trial: Trial, at: Ints) -> tuple[Repeats, bool]:
             return across, True
     columns = [trial.columns[name].values for name in trial.compared]
     chance = is_repeat.astype(float)
-    if not _may_repeat_at_will(trial, at, n_equal):
+    if not _are_columns_too_coarse(trial, at, n_equal):
         chance = repeats.chance_of_equal_inputs(columns, trial.input_hashes, at, n)
         chance[n_equal > max(repeats.COMMON * n, _INNER)] = 1
-    found = [Repeats(at, is_repeat, chance)]
+    candidates = [Repeats(at, is_repeat, chance)]
     if times := repeats.unnatural_count(np.unique(trial.hashes, return_counts=True)[1]):
         is_frequent = rows.occurrences(trial.hashes[at], trial.hashes) > times
-        found.append(Repeats(at, is_repeat, is_frequent.astype(float)))
+        candidates.append(Repeats(at, is_repeat, is_frequent.astype(float)))
     if trial.is_regression:
-        found.append(repeats.equal_numbers(trial.y, trial.input_hashes, at, np.arange(n)))
-    return max(found, key=Repeats.excess), False
+        candidates.append(repeats.equal_numbers(trial.y, trial.input_hashes, at, np.arange(n)))
+    return max(candidates, key=Repeats.excess), False
 
 
-def _may_repeat_at_will(trial: Trial, at: Ints, n_equal: Ints) -> bool:
+def _are_columns_too_coarse(trial: Trial, at: Ints, n_equal: Ints) -> bool:
     """Return whether the columns are so coarse that some dependence would explain any repeat.
 
     Many coarse columns can tell rows apart. They do not if equal inputs often differ in the target.
@@ -115,7 +115,7 @@ def _may_repeat_at_will(trial: Trial, at: Ints, n_equal: Ints) -> bool:
     return trial.independent_repeats > _NEGLIGIBLE or conflicts.mean() > _FEW_CONFLICTS
 
 
-def _near(trial: Trial, exact: Repeats, rng: np.random.Generator) -> Repeats | None:
+def _near_copies(trial: Trial, exact: Repeats, rng: np.random.Generator) -> Repeats | None:
     """Find rows with a training row much closer than their surroundings, and a like target.
 
     Among points scattered in d dimensions, each of those within some distance lies within a share
@@ -126,7 +126,7 @@ def _near(trial: Trial, exact: Repeats, rng: np.random.Generator) -> Repeats | N
         return None
     n_queries = np.clip(_MAX_PRODUCTS / trial.X.size, _MIN_QUERIES, _MAX_QUERIES)
     at = rows.at_most(exact.at, int(n_queries), rng)
-    X = _scaled(trial, np.concatenate([training, at]))
+    X = _standardized_inputs(trial, np.concatenate([training, at]))
     search = NearestNeighbors(n_neighbors=_OUTER, algorithm="brute").fit(X[: len(training)])
     distances, neighbours = search.kneighbors(X[len(training) :])
     distances = np.maximum(distances, 1e-6)
@@ -148,20 +148,20 @@ def _near(trial: Trial, exact: Repeats, rng: np.random.Generator) -> Repeats | N
         and (~is_flag).sum() <= _FEW_NUMBERS
         and np.median(gaps[:, 2:5]) < _SMOOTH * np.ptp(np.quantile(trial.y[training], [0.25, 0.75]))
     )
-    # Equal inputs are for `_exact` to judge, which knows how often discrete columns repeat.
+    # Equal inputs are for `_exact_copies` to judge, which knows how often discrete columns repeat.
     has_equal = rows.occurrences(trial.input_hashes[at], trial.input_hashes[: trial.n_train]) > 0
-    judged, found = np.searchsorted(exact.at, at), []
+    judged, candidates = np.searchsorted(exact.at, at), []
     for closeness in _CLOSENESS:
         agrees = gaps <= closeness * usual_gap / 2
         is_close = distances < closeness * distances[:, _INNER - 1, None]
         rates = closeness**dimensions * (1 if is_smooth else agrees[:, 1:].mean(axis=1)[:, None])
         is_repeat = np.where(has_equal, exact.is_repeat[judged], (is_close & agrees).any(axis=1))
         chance = np.where(has_equal, exact.chance[judged], 1 - (1 - rates).prod(axis=1))
-        found.append(Repeats(at, is_repeat, chance, _DOUBT_PER_CLOSENESS * closeness))
-    return max(found, key=Repeats.excess)
+        candidates.append(Repeats(at, is_repeat, chance, _DOUBT_PER_CLOSENESS * closeness))
+    return max(candidates, key=Repeats.excess)
 
 
-def _interpolated(trial: Trial, rng: np.random.Generator) -> Repeats | None:
+def _interpolated_copies(trial: Trial, rng: np.random.Generator) -> Repeats | None:
     """Find rows in line with two close training rows of their class, as SMOTE makes them.
 
     Real rows do that if their columns are tied to each other, but then in every class.
@@ -199,7 +199,7 @@ def _interpolated(trial: Trial, rng: np.random.Generator) -> Repeats | None:
     return Repeats(at, is_in_line, np.full(len(at), chance))
 
 
-def _scaled(trial: Trial, at: Ints) -> Floats:
+def _standardized_inputs(trial: Trial, at: Ints) -> Floats:
     """Return standardized inputs. Those of 0 and 1 stay, or a rare category would outweigh all."""
     X = trial.matrix(at, without=tuple(set(trial.inputs) - set(trial.compared)))
     for column in X.T:
@@ -208,14 +208,14 @@ def _scaled(trial: Trial, at: Ints) -> Floats:
     return X
 
 
-def _finding(trial: Trial, found: Repeats, match: str, *, is_serious: bool) -> Finding:
-    n_checked, n_copies = len(found.at), int(found.is_repeat.sum())
-    losses = trial.losses[found.at - trial.n_train]
-    on_others = float(losses[~found.is_repeat].mean()) if n_copies < n_checked else None
+def _finding(trial: Trial, copies: Repeats, match: str, *, is_serious: bool) -> Finding:
+    n_checked, n_copies = len(copies.at), int(copies.is_repeat.sum())
+    losses = trial.losses[copies.at - trial.n_train]
+    on_others = float(losses[~copies.is_repeat].mean()) if n_copies < n_checked else None
     sampled = " sampled" if n_checked < len(trial.test) else ""
     message = (
         f"{n_copies:,} of {n_checked:,}{sampled} held-out rows {_MATCHES[match]}, "
-        f"where chance explains about {percent(found.chance.mean())}. "
+        f"where chance explains about {percent(copies.chance.mean())}. "
     )
     if on_others is None:
         message += "No other row is left to test the model on. "
@@ -233,6 +233,6 @@ def _finding(trial: Trial, found: Repeats, match: str, *, is_serious: bool) -> F
         "match": match,
         "rows_checked": n_checked,
         "copies": n_copies,
-        "chance_share": float(found.chance.mean()),
+        "chance_share": float(copies.chance.mean()),
     } | trial.errors(error=losses.mean(), error_on_other_rows=on_others)
     return Finding("copies", message, (), "serious" if is_serious else "note", evidence)

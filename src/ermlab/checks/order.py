@@ -33,19 +33,19 @@ def check(trial: Trial) -> Iterator[Finding]:
     rng, is_serious = trial.rng("order"), False
     timed = [name for name, column in trial.columns.items() if sequences.holds_times(column)]
     for name in timed[:_MAX_TIME_COLUMNS]:
-        if finding := _along(trial, name, trial.columns[name].values, rng):
+        if finding := _check_order(trial, name, trial.columns[name].values, rng):
             is_serious |= finding.is_serious
             yield finding
     positions = np.concatenate([trial.train.origin.positions, trial.test.origin.positions])
-    if not is_serious and (finding := _along(trial, None, positions.astype(float), rng)):
+    if not is_serious and (finding := _check_order(trial, None, positions.astype(float), rng)):
         yield finding
 
 
-def _along(
+def _check_order(
     trial: Trial, name: str | None, times: Floats, rng: np.random.Generator
 ) -> Finding | None:
     """Check the order of the column `name`, or with None that of the file."""
-    is_mixed = not trial.has_test_table or (name is not None and _overlap(trial, times))
+    is_mixed = not trial.has_test_table or (name is not None and _periods_overlap(trial, times))
     at = trial.units if is_mixed else trial.units[trial.units >= trial.n_train]
     at = sequences.in_order_of(times, at, rng)
     if name is None and _is_sorted_by_target(trial, at):
@@ -109,7 +109,7 @@ def _is_sorted_by_target(trial: Trial, at: Ints) -> bool:
     )
 
 
-def _overlap(trial: Trial, times: Floats) -> bool:
+def _periods_overlap(trial: Trial, times: Floats) -> bool:
     """Return whether most rows of the test table lie within the period of the training rows."""
     trained, held_out = times[: trial.n_train], times[trial.n_train :]
     return bool(
@@ -150,14 +150,14 @@ def _block_gap(trial: Trial, at: Ints, rng: np.random.Generator) -> forest.Gap |
     blocks = [block[: forest.MAX_ROWS // _BLOCKS] for block in np.array_split(at, _BLOCKS)]
     at, clusters = np.concatenate(blocks), np.repeat(np.arange(_BLOCKS), list(map(len, blocks)))
     X, Y = trial.matrix(at), forest.outcomes(trial.y[at], is_regression=trial.is_regression)
-    found = None
+    noted_gap = None
     for is_first in (clusters < _BLOCKS // 2, clusters % 2 == 0):
         gap = forest.cluster_gap(X, Y, clusters, is_first, rng)
         if gap.reaches(_SERIOUS_RATIO):
             return gap
         if gap.reaches(_NOTE_RATIO):
-            found = gap
-    return found
+            noted_gap = gap
+    return noted_gap
 
 
 def _sort_key(trial: Trial, at: Ints) -> str | None:

@@ -49,18 +49,18 @@ def check(trial: Trial) -> Iterator[Finding]:
     candidates = [c for name in trial.columns if (c := _candidate(trial, name, rng))]
     candidates.sort(key=lambda c: (c.is_named, c.is_entity, c.likeness), reverse=True)
     may_refit = trial.refit is not None
-    for found in candidates[:_MAX_CANDIDATES]:
-        Y = forest.outcomes(trial.y[found.at], is_regression=trial.is_regression)
-        halves = found.entities % 2 == 0
-        gap = forest.cluster_gap(trial.matrix(found.at), Y, found.entities, halves, rng)
-        is_suspect = found.is_named or found.has_fingerprint
+    for candidate in candidates[:_MAX_CANDIDATES]:
+        Y = forest.outcomes(trial.y[candidate.at], is_regression=trial.is_regression)
+        halves = candidate.entities % 2 == 0
+        gap = forest.cluster_gap(trial.matrix(candidate.at), Y, candidate.entities, halves, rng)
+        is_suspect = candidate.is_named or candidate.has_fingerprint
         if not (is_suspect or gap.reaches(_NOTE_RATIO)):
             continue
         refitted = None
-        if may_refit and found.is_entity:
-            refitted, may_refit = _refitted_gap(trial, found.name, rng), False
-        finding = _finding(trial, found, gap, refitted)
-        if found.is_named or finding.is_serious or gap.reaches(_NOTE_RATIO):
+        if may_refit and candidate.is_entity:
+            refitted, may_refit = _refitted_gap(trial, candidate.name, rng), False
+        finding = _finding(trial, candidate, gap, refitted)
+        if candidate.is_named or finding.is_serious or gap.reaches(_NOTE_RATIO):
             yield finding
 
 
@@ -88,7 +88,7 @@ def _candidate(trial: Trial, name: str, rng: np.random.Generator) -> _Candidate 
     if len(at) - codes.max() - 1 < _MIN_PAIRS or codes.max() + 1 < _MIN_NAMED:
         return None
     others = [trial.columns[other].values[at] for other in trial.inputs if other != name]
-    *of_inputs, of_target = _likeness(codes, [*others, trial.y[at]], rng)
+    *of_inputs, of_target = _similarity_within_entities(codes, [*others, trial.y[at]], rng)
     likeness = max([*of_inputs, of_target])
     # Two tables may each number their own rows from 1.
     may_be_row_number = trial.has_test_table and counts.max() <= 2
@@ -104,7 +104,9 @@ def _candidate(trial: Trial, name: str, rng: np.random.Generator) -> _Candidate 
     )
 
 
-def _likeness(codes: Ints, columns: list[Floats], rng: np.random.Generator) -> list[float]:
+def _similarity_within_entities(
+    codes: Ints, columns: list[Floats], rng: np.random.Generator
+) -> list[float]:
     """Return for each column how much more alike rows of one code are than those of the next.
 
     It is 1 if the column is constant for each code, and 0 if the difference may be noise. Rows of
@@ -154,14 +156,14 @@ def _refitted_gap(trial: Trial, name: str, rng: np.random.Generator) -> forest.G
 
 
 def _finding(
-    trial: Trial, found: _Candidate, gap: forest.Gap, refitted: forest.Gap | None
+    trial: Trial, candidate: _Candidate, gap: forest.Gap, refitted: forest.Gap | None
 ) -> Finding:
-    name = text.quoted(found.name)
+    name = text.quoted(candidate.name)
     message = (
-        f"{name} has {found.n_entities:,} values, and {percent(found.shared)} of the held-out rows "
+        f"{name} has {candidate.n_entities:,} values, and {percent(candidate.shared)} of the held-out rows "
         "share theirs with a training row. "
     )
-    is_serious = found.is_entity and gap.reaches(_SERIOUS_RATIO)
+    is_serious = candidate.is_entity and gap.reaches(_SERIOUS_RATIO)
     if refitted is not None:
         message += (
             f"With a split by {name} the model has {trial.in_words(refitted.unseen)}, against "
@@ -170,7 +172,7 @@ def _finding(
         # The refit has fewer rows, so alone it must show more than the forest's fair comparison.
         is_serious |= refitted.reaches(_SERIOUS_RATIO_OF_REFIT)
         forest_agrees = gap.is_clear or (
-            found.has_fingerprint and gap.unseen > _SERIOUS_RATIO * gap.seen
+            candidate.has_fingerprint and gap.unseen > _SERIOUS_RATIO * gap.seen
         )
         is_serious |= forest_agrees and refitted.unseen > _SERIOUS_RATIO_OF_REFIT * refitted.seen
     if gap.reaches(_NOTE_RATIO):
@@ -179,12 +181,12 @@ def _finding(
         message += "A small forest gains nothing clear from that, but such rows may be related. "
     message += (
         "If it names a customer, patient or the like, and the model is for new ones, pass "
-        f"{option('group', found.name)}"
+        f"{option('group', candidate.name)}"
         f"{' and a test table of new ones' if trial.has_test_table else ''}."
     )
     evidence = {
-        "entities": found.n_entities,
-        "shared_share": found.shared,
+        "entities": candidate.n_entities,
+        "shared_share": candidate.shared,
         "forest_loss_ratio": gap.ratio,
     }
     evidence |= trial.errors(
@@ -192,4 +194,4 @@ def _finding(
         error_split_by_entity=None if refitted is None else refitted.unseen,
     )
     severity: Severity = "serious" if is_serious else "note"
-    return Finding("shared_entity", message, (found.name,), severity, evidence)
+    return Finding("shared_entity", message, (candidate.name,), severity, evidence)

@@ -32,19 +32,19 @@ def check(trial: Trial) -> Iterator[Finding]:
     sides = [trial.one_of_each_group(rng.permutation(side)) for side in tables]
     sides = [rng.permutation(side)[: forest.MAX_ROWS] for side in sides]
     times = tuple(trial.time_columns)
-    if (found := _told_apart(trial, sides, times, rng)) is None:
+    if (separation := _two_sample_auc(trial, sides, times, rng)) is None:
         return
     # The bound needs the repeats of an independent sample. But copies within a table are no shift,
     # so the tables must differ without them too. That can only withhold a finding.
     distinct = [trial.distinct(side) for side in sides]
     has_copies = sum(map(len, distinct)) < sum(map(len, sides))
-    if has_copies and _told_apart(trial, distinct, times, rng) is None:
+    if has_copies and _two_sample_auc(trial, distinct, times, rng) is None:
         return
-    auc, lower, n_scored = found
+    auc, lower, n_scored = separation
 
     columns = {name: trial.columns[name].values for name in trial.inputs if name not in times}
     columns[trial.train.target.name] = trial.y
-    distances = {name: _distance(*(v[side] for side in sides)) for name, v in columns.items()}
+    distances = {name: _ks_distance(*(v[side] for side in sides)) for name, v in columns.items()}
     ranked = sorted(distances, key=distances.__getitem__, reverse=True)[:_COLUMNS_NAMED]
     named = tuple(name for name in ranked if distances[name] >= distances[ranked[0]] / 2)
     message = (
@@ -59,7 +59,7 @@ def check(trial: Trial) -> Iterator[Finding]:
     yield Finding("shift", message, named, severity, evidence)
 
 
-def _told_apart(
+def _two_sample_auc(
     trial: Trial, sides: list[Ints], times: tuple[str, ...], rng: np.random.Generator
 ) -> tuple[float, float, int] | None:
     """Return the AUC, its lower bound and the number of rows scored, if the sides differ."""
@@ -88,7 +88,7 @@ def _ranks_among(known: Floats, values: Floats) -> Floats:
     return np.searchsorted(np.sort(known), values).astype(float)
 
 
-def _distance(first: Floats, second: Floats) -> float:
+def _ks_distance(first: Floats, second: Floats) -> float:
     """Return the largest difference between two empirical distribution functions."""
     points = np.concatenate([first, second])
     below = [_ranks_among(side, points) / len(side) for side in (first, second)]

@@ -17,14 +17,14 @@ _MIN_ROWS = 30
 _MIN_MINORITY = 10
 _FEW_VALUES = 50
 _WINDOWS = 2, 8, 32
-_MAX_ECHO_TESTS = 2
-_ECHO_ROWS = 400
+_MAX_NOISE_TESTS = 2
+_NOISY_ROWS = 400
 
 # Shares of a constant prediction's error that one column leaves.
 _PERFECT_NUMBER, _PERFECT_CLASS = 0.002, 0.02
 _STRONG = 0.05
-_ECHO_NUMBER, _ECHO_CLASS = 0.65, 0.3
-_ECHO_AMONG_USELESS = 0.015  # If no other column predicts anything, one strong cause is likelier.
+_NOISY_NUMBER, _NOISY_CLASS = 0.65, 0.3
+_NOISY_AMONG_USELESS = 0.015  # If no other column predicts anything, one strong cause is likelier.
 _PEER = 0.2  # Two measurements that leave so little show classes that lie far apart.
 _BEYOND_TIME = 0.8  # In a backtest, a leak leaves at most this share of what the time leaves.
 _RARE_NOTE = 0.1
@@ -36,31 +36,37 @@ def check(trial: Trial) -> Iterator[Finding]:
     rng = trial.rng("target_leak")
     at = rows.at_most(trial.units, forest.MAX_ROWS, rng)
     Y = forest.outcomes(trial.y[at], is_regression=trial.is_regression)
-    if not _varies(Y):
+    if not _has_enough_variation(Y):
         return
-    left = {name: _left_by(trial, name, at, Y) for name in trial.inputs}
-    timely, n_echo_tests = _explained_by_time(trial, at, Y, left), 0
+    left = {name: _column_error_ratio(trial, name, at, Y) for name in trial.inputs}
+    time_like, n_noise_tests = _explained_by_time(trial, at, Y, left), 0
     named: set[str] = set()
     for name in sorted(left, key=left.__getitem__):
-        sign, balanced = _missing(trial, name, at, left[name]), 1.0
-        if sign is None and name in timely:
+        sign, balanced = _missingness_sign(trial, name, at, left[name]), 1.0
+        if sign is None and name in time_like:
             continue
         if sign is None and not _looks_legitimate(trial, name, at, left):
             if not trial.is_regression and left[name] <= 0.5:
-                balanced = _balanced_left(trial, name, at, Y)
-            sign = _plain_sign(trial, name, at, Y, left[name])
+                balanced = _balanced_error_ratio(trial, name, at, Y)
+            sign = _single_column_sign(trial, name, at, Y, left[name])
             if sign is None and balanced <= _PERFECT_CLASS:
-                sign = _rare(name, balanced)
-            if sign is None and n_echo_tests < _MAX_ECHO_TESTS:
-                sign = _echo(trial, name, at, Y, left[name], rng)
-        n_echo_tests += 1
+                sign = _rare_class_sign(name, balanced)
+            if sign is None and n_noise_tests < _MAX_NOISE_TESTS:
+                sign = _noisy_target_sign(trial, name, at, Y, left[name], rng)
+        n_noise_tests += 1
         if sign is not None:
             named.add(name)
             yield _finding(name, left[name], *sign, "serious")
         elif left[name] <= _STRONG:
-            yield _finding(name, left[name], _alone(name, left[name]), {"sign": "strong"}, "note")
+            yield _finding(
+                name,
+                left[name],
+                _describe_error_ratio(name, left[name]),
+                {"sign": "strong"},
+                "note",
+            )
         elif balanced <= _RARE_NOTE and Y.mean(axis=0).min() <= _RARE_NOTE:
-            yield _finding(name, left[name], *_rare(name, balanced), "note")
+            yield _finding(name, left[name], *_rare_class_sign(name, balanced), "note")
     yield from formula.check(trial, at, named)
 
 
@@ -74,25 +80,25 @@ def _explained_by_time(trial: Trial, at: Ints, Y: Floats, left: dict[str, float]
     }
     if trial.times is None:
         return times
-    least = _BEYOND_TIME * _share_left(trial.times[at], Y, is_ordered=True)
+    least = _BEYOND_TIME * _error_ratio(trial.times[at], Y, is_ordered=True)
     return times | {name for name in left if least <= left[name] and least <= 0.5}
 
 
 def _looks_legitimate(trial: Trial, name: str, at: Ints, left: dict[str, float]) -> bool:
     """Return whether a column is like a cause with a large effect, or a trait of distinct kinds."""
     if trial.is_regression:
-        return left[name] <= _ECHO_NUMBER and _leaves_gaps(
+        return left[name] <= _NOISY_NUMBER and _splits_target_into_clusters(
             trial.columns[name].values[at], trial.y[at]
         )
     peers = (other for other in left if other != name and left[other] <= _PEER)
     return (
         left[name] <= _PEER
-        and _is_measured(trial, name, at)
-        and any(_is_measured(trial, other, at) for other in peers)
+        and _varies_within_classes(trial, name, at)
+        and any(_varies_within_classes(trial, other, at) for other in peers)
     )
 
 
-def _is_measured(trial: Trial, name: str, at: Ints) -> bool:
+def _varies_within_classes(trial: Trial, name: str, at: Ints) -> bool:
     """Return whether a column holds numbers that vary within each class."""
     if trial.columns[name].kind != "number" or name in trial.time_columns:
         return False
@@ -101,7 +107,7 @@ def _is_measured(trial: Trial, name: str, at: Ints) -> bool:
     return all(count.max() <= max(0.6 * count.sum(), 2) for count in counts)
 
 
-def _leaves_gaps(values: Floats, y: Floats) -> bool:
+def _splits_target_into_clusters(values: Floats, y: Floats) -> bool:
     """Return whether a column's few values put the target into clusters with gaps between them.
 
     A cause with a large effect does. Bands that were cut from the target touch each other.
@@ -121,15 +127,15 @@ def _leaves_gaps(values: Floats, y: Floats) -> bool:
     return 3 * sum(gaps) >= max(len(gaps), 1)
 
 
-def _balanced_left(trial: Trial, name: str, at: Ints, Y: Floats) -> float:
+def _balanced_error_ratio(trial: Trial, name: str, at: Ints, Y: Floats) -> float:
     """Return the share of a constant's error that a column leaves, if all classes count alike."""
     column, sizes = trial.columns[name], Y.sum(axis=0)
-    guesses = _predictions(column.values[at], Y, is_ordered=column.kind != "text")
+    guesses = _leave_one_out_predictions(column.values[at], Y, is_ordered=column.kind != "text")
     errors = ((forest.losses(Y, guess / sizes) @ Y / sizes).sum() for guess in guesses)
     return float(min(errors) / (len(sizes) - 1))
 
 
-def _rare(name: str, balanced: float) -> tuple[str, dict[str, Any]]:
+def _rare_class_sign(name: str, balanced: float) -> tuple[str, dict[str, Any]]:
     said = (
         f"If all classes count alike, {text.quoted(name)} alone leaves {percent(balanced)} of a "
         "constant prediction's error."
@@ -137,20 +143,22 @@ def _rare(name: str, balanced: float) -> tuple[str, dict[str, Any]]:
     return said, {"sign": "rare", "balanced_error_left": balanced}
 
 
-def _missing(trial: Trial, name: str, at: Ints, left: float) -> tuple[str, dict[str, Any]] | None:
+def _missingness_sign(
+    trial: Trial, name: str, at: Ints, left: float
+) -> tuple[str, dict[str, Any]] | None:
     is_missing = np.isnan(trial.columns[name].values[at])
-    if left > 0.9 or not _follows_from(trial.y[at], is_missing.astype(float), trial):
+    if left > 0.9 or not _is_determined_by_target(trial.y[at], is_missing.astype(float), trial):
         return None
     said = f"Whether {text.quoted(name)} is missing follows almost perfectly from the target."
     return said, {"sign": "missing", "missing_share": float(is_missing.mean())}
 
 
-def _left_by(trial: Trial, name: str, at: Ints, Y: Floats) -> float:
+def _column_error_ratio(trial: Trial, name: str, at: Ints, Y: Floats) -> float:
     column = trial.columns[name]
-    return _share_left(column.values[at], Y, is_ordered=column.kind != "text")
+    return _error_ratio(column.values[at], Y, is_ordered=column.kind != "text")
 
 
-def _plain_sign(
+def _single_column_sign(
     trial: Trial, name: str, at: Ints, Y: Floats, left: float
 ) -> tuple[str, dict[str, Any]] | None:
     """Return a sign of a leak that the column and the target show by themselves, if any."""
@@ -160,13 +168,13 @@ def _plain_sign(
     perfect = _PERFECT_NUMBER if trial.is_regression else _PERFECT_CLASS
 
     if left <= perfect:
-        return _alone(name, left), {"sign": "perfect"}
+        return _describe_error_ratio(name, left), {"sign": "perfect"}
     if left <= 0.6 and _is_derived(trial, name, at):
         said = f"The value of {quoted} follows almost perfectly from the target."
         return said, {"sign": "derived"}
     known = ~is_missing
-    is_partly_known = 0.2 <= known.mean() < 1 and _varies(Y[known])
-    if is_partly_known and _share_left(values[known], Y[known], is_ordered=is_ordered) <= perfect:
+    is_partly_known = 0.2 <= known.mean() < 1 and _has_enough_variation(Y[known])
+    if is_partly_known and _error_ratio(values[known], Y[known], is_ordered=is_ordered) <= perfect:
         said = (
             f"In the {percent(known.mean())} of rows that have it, {quoted} alone predicts the "
             "target almost perfectly."
@@ -180,7 +188,7 @@ def _plain_sign(
     return None
 
 
-def _echo(
+def _noisy_target_sign(
     trial: Trial, name: str, at: Ints, Y: Floats, left: float, rng: np.random.Generator
 ) -> tuple[str, dict[str, Any]] | None:
     """Return the sign of a column that acts like the target plus noise, if it does.
@@ -189,13 +197,13 @@ def _echo(
     more about it. They do about a cause of the target: if another cause is high, it must be low.
     """
     # Few rows show no dependence even where there is some, so the column must then be stronger.
-    most = (_ECHO_NUMBER if trial.is_regression else _ECHO_CLASS) * min(1, len(at) / _ECHO_ROWS)
+    most = (_NOISY_NUMBER if trial.is_regression else _NOISY_CLASS) * min(1, len(at) / _NOISY_ROWS)
     if left > most or len(trial.inputs) < 2:
         return None
     others = trial.matrix(at, without=(name,))
     predicted = forest.out_of_bag(others, Y, rng)
     others_leave = float(forest.losses(Y, predicted).mean() / _constant_loss(Y))
-    if left > 1.4 * others_leave or (left > _ECHO_AMONG_USELESS and others_leave > 0.9):
+    if left > 1.4 * others_leave or (left > _NOISY_AMONG_USELESS and others_leave > 0.9):
         return None
 
     column = trial.columns[name]
@@ -205,7 +213,7 @@ def _echo(
         return None
     are_numbers = column.kind != "text"
     V = forest.outcomes(values[known], is_regression=are_numbers)
-    from_target = _predictions(trial.y[at][known], V, is_ordered=trial.is_regression)
+    from_target = _leave_one_out_predictions(trial.y[at][known], V, is_ordered=trial.is_regression)
     noise = min((V - guess for guess in from_target), key=lambda rest: float((rest**2).sum()))
     if trial.is_regression and are_numbers and (noise**2).mean() > 0.75:
         return None  # As x from sin(x): the column is no noisy function of the target.
@@ -216,13 +224,13 @@ def _echo(
     if explained > max(0.15, 2.5 / np.sqrt(known.sum())):
         return None
     said = (
-        f"{_alone(name, left)} All other columns together leave {percent(others_leave)}, and it "
+        f"{_describe_error_ratio(name, left)} All other columns together leave {percent(others_leave)}, and it "
         "acts like the target plus noise."
     )
     return said, {"sign": "echo", "error_left_by_others": others_leave}
 
 
-def _alone(name: str, left: float) -> str:
+def _describe_error_ratio(name: str, left: float) -> str:
     return (
         f"{text.quoted(name)} alone predicts the target, leaving {percent(left)} of a constant "
         "prediction's error."
@@ -242,7 +250,9 @@ def _finding(
 def _is_derived(trial: Trial, name: str, at: Ints) -> bool:
     """Return whether the target determines a column of few values, and the other inputs do not."""
     values = trial.columns[name].values[at]
-    if len(np.unique(values)) > _FEW_VALUES or not _follows_from(trial.y[at], values, trial):
+    if len(np.unique(values)) > _FEW_VALUES or not _is_determined_by_target(
+        trial.y[at], values, trial
+    ):
         return False
     if len(trial.inputs) < 2:
         return False
@@ -251,13 +261,16 @@ def _is_derived(trial: Trial, name: str, at: Ints) -> bool:
     return bool(forest.losses(V, guessed).mean() > _PERFECT_CLASS * _constant_loss(V))
 
 
-def _follows_from(y: Floats, values: Floats, trial: Trial) -> bool:
+def _is_determined_by_target(y: Floats, values: Floats, trial: Trial) -> bool:
     """Return whether the target all but determines a column with few values."""
     V = forest.outcomes(values, is_regression=False)
-    return _varies(V) and _share_left(y, V, is_ordered=trial.is_regression) <= 2 * _PERFECT_CLASS
+    return (
+        _has_enough_variation(V)
+        and _error_ratio(y, V, is_ordered=trial.is_regression) <= 2 * _PERFECT_CLASS
+    )
 
 
-def _varies(Y: Floats) -> bool:
+def _has_enough_variation(Y: Floats) -> bool:
     """Return whether so many rows differ from the usual one that no column fits them by luck."""
     if len(Y) < _MIN_ROWS:
         return False
@@ -269,13 +282,13 @@ def _constant_loss(Y: Floats) -> float:
     return float(forest.losses(Y, np.broadcast_to(Y.mean(axis=0), Y.shape)).mean())
 
 
-def _share_left(x: Floats, Y: Floats, *, is_ordered: bool) -> float:
+def _error_ratio(x: Floats, Y: Floats, *, is_ordered: bool) -> float:
     """Return the error of predicting `Y` from one column, as a share of a constant's error."""
-    guesses = _predictions(x, Y, is_ordered=is_ordered)
+    guesses = _leave_one_out_predictions(x, Y, is_ordered=is_ordered)
     return float(min(forest.losses(Y, guess).mean() for guess in guesses) / _constant_loss(Y))
 
 
-def _predictions(x: Floats, Y: Floats, *, is_ordered: bool) -> Iterator[Floats]:
+def _leave_one_out_predictions(x: Floats, Y: Floats, *, is_ordered: bool) -> Iterator[Floats]:
     """Yield predictions of each row of `Y` from other rows with a like `x`, one for each window.
 
     A rare value among many is predicted from the adjacent values alone. Its own rows may be one

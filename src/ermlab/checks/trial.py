@@ -132,7 +132,7 @@ class Trial:
 
     @cached_property
     def units(self) -> Ints:
-        """The `distinct` ones of all rows."""
+        """Row indices, one for each group or set of duplicates."""
         return self.distinct(np.arange(len(self.y)))
 
     def distinct(self, at: Ints) -> Ints:

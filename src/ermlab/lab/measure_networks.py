@@ -30,7 +30,7 @@ _PROBED_ROWS = 256  # A module's outputs on this many rows tell probabilities fr
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class MeasuredNetwork:
     """A `network` in its `family`. Only a twin has a `fidelity` and a `ramp`."""
 
     family: str
@@ -56,7 +56,7 @@ def as_matrix(rows: Rows) -> Rows:
 
 def twins(
     rows: Rows, problem: Any, is_regression: bool, fidelities: Sequence[float], shares: list[float]
-) -> Iterator[Member]:
+) -> Iterator[MeasuredNetwork]:
     """Yield a network with zero training error for each ramp and fidelity."""
     known: dict[str, Any] = {}
     if isinstance(problem, SyntheticProblem):
@@ -69,12 +69,12 @@ def twins(
             twin = kind(fidelity=fidelity, spike_radius=1, **known).fit(*rows)
             ramp = share * twin.spike_radius_
             network = to_network(twin, dtype="float64", ramp=ramp)
-            yield Member(f"ramp {share:.3g}", network, float(fidelity), ramp)
+            yield MeasuredNetwork(f"ramp {share:.3g}", network, float(fidelity), ramp)
 
 
 def trained(
     rows: Rows, problem: Any, is_regression: bool, count: int, rng: np.random.Generator
-) -> Iterator[Member]:
+) -> Iterator[MeasuredNetwork]:
     """Yield networks that L-BFGS fits by squared loss: to the labels, or to one-hot classes.
 
     Inputs and labels of unknown range are standardized, and the weights then undo that.
@@ -103,7 +103,9 @@ def trained(
             (csr_array((w3 * y_scale).T), b3 * y_scale + y_mean),
         )
         grid = OutputGrid(2.0**-52, 1, 1, exact=False)
-        yield Member(TRAINED, ReluNetwork(layers=layers, grid=grid, tolerance=0.0, classes=classes))
+        yield MeasuredNetwork(
+            TRAINED, ReluNetwork(layers=layers, grid=grid, tolerance=0.0, classes=classes)
+        )
 
 
 def _mean_and_scale(values: Array, leave_as_is: bool) -> tuple[Floats, Floats]:
@@ -117,7 +119,7 @@ def is_trainer(networks: Any) -> bool:
     return callable(networks) and not is_module(networks) and not hasattr(networks, "predict")
 
 
-def own_members(networks: Any) -> list[Member]:
+def own_members(networks: Any) -> list[MeasuredNetwork]:
     """Return the user's networks, from a list or from a mapping of family names to lists."""
     families = networks if isinstance(networks, Mapping) else {OWN: networks}
     members = []
@@ -131,7 +133,7 @@ def own_members(networks: Any) -> list[Member]:
                     "Each network must be a PyTorch module, or an object with a predict method; "
                     f"got {type(network).__name__}."
                 )
-            members.append(Member(str(family), network))
+            members.append(MeasuredNetwork(str(family), network))
     if len(members) < 2:
         raise InputError(f"A ranking needs at least two networks; got {len(members)}. Add more.")
     return members
@@ -143,13 +145,13 @@ def needs_fitting(network: Any) -> bool:
     return is_estimator and not UserModel(network).is_fitted
 
 
-def fitted(member: Member, rows: Rows, rng: np.random.Generator) -> Member:
+def fitted(member: MeasuredNetwork, rows: Rows, rng: np.random.Generator) -> MeasuredNetwork:
     """Return the member itself, or a copy that is fitted on `rows` if it needs that."""
     if not needs_fitting(member.network):
         return member
     copy = UserModel(member.network).unfitted_copy(draw_seed(rng)).estimator
     copy.fit(*deepcopy(rows))
-    return Member(member.family, copy)
+    return MeasuredNetwork(member.family, copy)
 
 
 def as_predictor(network: Any, classes: Classes | None, train: Rows, test: Rows) -> Any:

@@ -17,13 +17,13 @@ from ermlab.core.frames import is_frame
 from ermlab.core.models import UserModel
 from ermlab.core.validation import Seed, check_number, check_whole, draw_seed
 from ermlab.lab import measure_networks as build
-from ermlab.lab.measure_networks import ALL, Member
+from ermlab.lab.measure_networks import ALL, MeasuredNetwork
 from ermlab.lab.measure_rows import draw_rows, given_rows, row_notes
 from ermlab.lab.problems import RegressionProblem
 from ermlab.lab.protocol import Rows, accepts
 from ermlab.lab.rank_correlation import tau_with_interval
 from ermlab.lab.repeats import aligned
-from ermlab.lab.scoring import Scorer
+from ermlab.lab.scoring import ProblemScorer
 from ermlab.lab.sources import as_source
 from ermlab.plotting.panels import Panel, Series, as_axes, draw_on
 
@@ -260,7 +260,7 @@ def _default_problem(*, has_own_rows: bool) -> RegressionProblem:
 
 
 def _score(
-    measure: Measure, member: Member, rows: Rows, test: Rows, scorer: Scorer
+    measure: Measure, member: MeasuredNetwork, rows: Rows, test: Rows, scorer: ProblemScorer
 ) -> dict[str, Any]:
     """Return a network's row of the table. The measure comes last, as it may change the network."""
     model = build.as_predictor(member.network, scorer.classes, rows, test)

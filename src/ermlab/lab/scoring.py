@@ -19,7 +19,7 @@ _MAX_PREDICTION = 1e75  # The variance of its square is still a float.
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
+class ProblemScorer:
     """Scores predictions by the optional members of `problem`, or else by the usual loss.
 
     `classes` is None for regression. If they are not `declared`, more may turn up in a sample.

@@ -20,7 +20,7 @@ from ermlab.core.task import Task
 from ermlab.core.validation import draw_seed
 from ermlab.lab.problems import MAX_VALUES, SyntheticProblem
 from ermlab.lab.protocol import Problem, Rows, draw_sample, probe
-from ermlab.lab.scoring import Scorer
+from ermlab.lab.scoring import ProblemScorer
 from ermlab.lab.shared_rows import MAX_TEST_ROWS, MAX_TRAINING_ROWS, shared_rows_notes
 from ermlab.lab.table_problem import TableProblem, TableSource, check_task
 from ermlab.parallel import Runner
@@ -31,7 +31,7 @@ class FreshSource:
     """A problem that can draw any number of new rows, each of `width` values."""
 
     problem: Any
-    scorer: Scorer
+    scorer: ProblemScorer
     width: int
 
     @classmethod
@@ -46,7 +46,7 @@ class FreshSource:
             task = Task.infer(y, None if model is None else model.task)
             check_task(model, task, "Give the problem an attribute classes")
             classes = None if task.is_regression else Labels.of(y, "y").classes
-            scorer = Scorer(classes, problem, declared=False)
+            scorer = ProblemScorer(classes, problem, declared=False)
         return cls(problem, scorer, 1 if issparse(X) else max(math.prod(X.shape[1:]), 1))
 
     def default_sizes(self) -> list[int]:
@@ -140,10 +140,12 @@ def _where_options_go(message: str) -> list[str]:
     return [f"For options such as {named[0]}=, pass the table as an ermlab.TableProblem."]
 
 
-def _declared(problem: Any, model: UserModel | None) -> Scorer:
+def _declared(problem: Any, model: UserModel | None) -> ProblemScorer:
     if problem.classes is None and model and model.task and not model.task.is_regression:
         raise InputError(
             f"{type(problem).__name__} is a regression problem, but {model.task.reason}. Pass a "
             "regressor, or a problem with classes."
         )
-    return Scorer(None if problem.classes is None else Classes.declared(problem.classes), problem)
+    return ProblemScorer(
+        None if problem.classes is None else Classes.declared(problem.classes), problem
+    )

@@ -20,7 +20,7 @@ from ermlab.core.task import Task
 from ermlab.core.text import count
 from ermlab.core.validation import Seed, as_numbers, check_choice, check_whole, draw_seed
 from ermlab.lab.protocol import Rows, checked_rows
-from ermlab.lab.scoring import Scorer
+from ermlab.lab.scoring import ProblemScorer
 from ermlab.table_models.model_inputs import Form, ModelInputs
 from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset, Roles, read_dataset
@@ -142,7 +142,7 @@ class TableSource:
     """The rows of a table, read for one estimator. It is what the workers get."""
 
     rows: Rows | Dataset
-    scorer: Scorer
+    scorer: ProblemScorer
     inputs: ModelInputs | None = None
     findings: tuple[str, ...] = ()
 
@@ -154,9 +154,11 @@ class TableSource:
             task = problem._task or Task.infer(rows.y, made_for)
             check_task(model, task, "Pass TableProblem(X, y, task=...)")
             if task.is_regression:
-                return cls(Rows(rows.X, as_numbers(rows.y, "y")), Scorer(None))
+                return cls(Rows(rows.X, as_numbers(rows.y, "y")), ProblemScorer(None))
             labels = Labels.of(rows.y, "y")
-            return cls(Rows(rows.X, labels.to_array()), Scorer(labels.classes, declared=False))
+            return cls(
+                Rows(rows.X, labels.to_array()), ProblemScorer(labels.classes, declared=False)
+            )
         table, roles, frame = rows
         data = read_dataset(table, roles, least_rows=_MIN_ROWS, made_for=made_for)
         check_task(model, data.task, "Pass TableProblem(..., task=...)")
@@ -172,7 +174,7 @@ class TableSource:
             data = replace(data, features=used, insisted=frozenset(used))
         elif inputs.form is Form.FRAME:
             data = replace(data, frame=frame)
-        scorer = Scorer(data.task.classes, declared=False)
+        scorer = ProblemScorer(data.task.classes, declared=False)
         return cls(data, scorer, inputs, tuple(messages(findings)))
 
     def __len__(self) -> int:

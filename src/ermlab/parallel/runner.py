@@ -17,7 +17,7 @@ from ermlab.core.text import printable
 from ermlab.core.validation import check_jobs
 from ermlab.parallel.fingerprint import Fingerprints
 from ermlab.parallel.thread_limit import one_thread
-from ermlab.parallel.workers import Results, Task, on_dask, on_joblib
+from ermlab.parallel.workers import Arguments, Results, on_dask, on_joblib
 
 Result = TypeVar("Result")
 
@@ -44,7 +44,7 @@ class Runner:
     progress: bool = False
 
     def map(
-        self, function: Callable[..., Result], tasks: Sequence[Task], title: str = ""
+        self, function: Callable[..., Result], tasks: Sequence[Arguments], title: str = ""
     ) -> Iterator[Result]:
         """Yield the results in the order of the tasks."""
         check_jobs(self.n_jobs)
@@ -80,7 +80,7 @@ class Runner:
         with Progress(*columns, console=console, transient=True) as bar:
             yield from bar.track(results, total, description=printable(title))
 
-    def _run(self, jobs: list[Task]) -> Results:
+    def _run(self, jobs: list[Arguments]) -> Results:
         """Yield each job's number and result as soon as it is done."""
         if not jobs:
             return
@@ -98,7 +98,7 @@ def _read(file: Path) -> Any:
 
 
 def _call(
-    number: int, function: Callable[..., Result], task: Task, config: dict[str, Any]
+    number: int, function: Callable[..., Result], task: Arguments, config: dict[str, Any]
 ) -> tuple[int, Result]:
     # The last bits of a BLAS result depend on the number of threads.
     with one_thread(), config_context(**config):

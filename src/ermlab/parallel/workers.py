@@ -18,7 +18,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from ermlab.core.errors import InputError, missing_extra
 from ermlab.core.options import option
 
-Task = tuple[Any, ...]
+Arguments = tuple[Any, ...]
 Results = Generator[Any, None, None]
 
 _CONNECT_TIMEOUT = 10  # Seconds to wait for a scheduler.
@@ -30,7 +30,9 @@ _COMPARED = "ermlab", "numpy", "scipy", "sklearn", "numba"
 _COMPARED_IF_LOADED = "lightgbm", "xgboost", "catboost", "torch"
 
 
-def on_joblib(function: Callable[..., Any], tasks: Sequence[Task], n_jobs: int | None) -> Results:
+def on_joblib(
+    function: Callable[..., Any], tasks: Sequence[Arguments], n_jobs: int | None
+) -> Results:
     """Yield the results from joblib's workers, in order of completion.
 
     Ctrl-C reaches only this process, which then ends the workers.
@@ -55,7 +57,7 @@ def on_joblib(function: Callable[..., Any], tasks: Sequence[Task], n_jobs: int |
             ) from error
 
 
-def on_dask(function: Callable[..., Any], tasks: Sequence[Task], scheduler: str) -> Results:
+def on_dask(function: Callable[..., Any], tasks: Sequence[Arguments], scheduler: str) -> Results:
     """Yield the results from a Dask cluster, in order of completion.
 
     The scheduler keeps each task's arguments, so it can rerun the tasks of a lost worker.

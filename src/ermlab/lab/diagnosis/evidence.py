@@ -10,8 +10,8 @@ import polars as pl
 
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.labels import Classes
-from ermlab.lab.diagnosis.trend import Trend
-from ermlab.lab.diagnosis.trial import Trial
+from ermlab.lab.diagnosis.trend import RatioTrend
+from ermlab.lab.diagnosis.trial import NoiseTrial
 from ermlab.lab.diagnosis.verdict import NoiseCost
 
 _WILD_RISK, _WILD_RATIO = 11, 8  # The risk is in units of a constant's.
@@ -20,7 +20,7 @@ _OUTLIERS = 0.005  # The share of held-out rows that cannot make them wild.
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class TrialPlan:
     """The plan of one trial: how many rows it trains on, its noise, and the rows it holds out."""
 
     n: int
@@ -29,7 +29,10 @@ class Step:
 
 
 def summarize(
-    steps: Sequence[Step], trials: Sequence[Trial], constant: Floats, classes: Classes | None
+    steps: Sequence[TrialPlan],
+    trials: Sequence[NoiseTrial],
+    constant: Floats,
+    classes: Classes | None,
 ) -> tuple[NoiseCost, pl.DataFrame]:
     """Return the evidence, and a table of the trials. `constant` is a constant's loss by row."""
     ns, levels = np.array([step.n for step in steps]), np.array([step.level for step in steps])
@@ -73,7 +76,7 @@ def summarize(
     return evidence, table.sort("n", "level", maintain_order=True)
 
 
-def _trend(ratios: Floats, ns: Ints, levels: Floats) -> Trend:
+def _trend(ratios: Floats, ns: Ints, levels: Floats) -> RatioTrend:
     """Return the mean of the trials' ratios at each size, with its error from their spread.
 
     A few trials may agree by luck. So their relative spread is taken to be at least that of the
@@ -87,7 +90,7 @@ def _trend(ratios: Floats, ns: Ints, levels: Floats) -> Trend:
             fall = min(abs(means[k] / means[k - 1]), 1) if means[k - 1] else 1
             shrinkage = np.sqrt(sizes[k - 1] * counts[k - 1] / (sizes[k] * counts[k]))
             errors[k] = max(errors[k], errors[k - 1] * fall * shrinkage)
-    return Trend(sizes.tolist(), means, errors)
+    return RatioTrend(sizes.tolist(), means, errors)
 
 
 def _decline(risks: Floats, chance: float, n_held_out: int) -> float:

@@ -18,7 +18,7 @@ from ermlab.core.labels import Labels, as_labels
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
 from ermlab.core.validation import Seed, as_numbers, check_whole, draw_seed
-from ermlab.lab.diagnosis.evidence import Step, summarize
+from ermlab.lab.diagnosis.evidence import TrialPlan, summarize
 from ermlab.lab.diagnosis.notes import notes_on
 from ermlab.lab.diagnosis.result import Diagnosis
 from ermlab.lab.diagnosis.subsets import (
@@ -27,7 +27,7 @@ from ermlab.lab.diagnosis.subsets import (
     draw_training_rows,
     training_sizes,
 )
-from ermlab.lab.diagnosis.trial import Noise, Trial, run_trial
+from ermlab.lab.diagnosis.trial import Noise, NoiseTrial, run_trial
 from ermlab.parallel import Runner
 from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Roles, read_dataset
@@ -107,15 +107,15 @@ def diagnose(
         "give it more rows, or change it to work on so few."
     )
 
-    steps: list[Step] = []
-    trials: list[Trial] = []
+    steps: list[TrialPlan] = []
+    trials: list[NoiseTrial] = []
     for _ in range(_MAX_ROUNDS):
         folds, tasks = draw_folds(strata, rng), []
         tests = [(_safe_indexing(X, fold), y[fold]) for fold in folds]
         # The longest come first, so that no worker is left with them.
         for n, repeats in zip(sizes[::-1], _REPEATS, strict=True):
             for k in range(repeats):
-                steps.append(step := Step(n, levels[k % 2], folds[k % FOLDS]))
+                steps.append(step := TrialPlan(n, levels[k % 2], folds[k % FOLDS]))
                 rows = draw_training_rows(strata, step.held_out, n, rng)
                 train, noise = (_safe_indexing(X, rows), y[rows]), Noise(step.level, scale, classes)
                 advice = "" if n == sizes[-1] else subset_advice

@@ -6,14 +6,14 @@ from sklearn.frozen import FrozenEstimator
 
 from ermlab.core.models import UserModel
 from ermlab.lab.diagnosis.subsets import held_out_size
-from ermlab.lab.diagnosis.trial import Trial
+from ermlab.lab.diagnosis.trial import NoiseTrial
 from ermlab.lab.diagnosis.verdict import NoiseCost, Regime
 
 _MANY_REPEATED = 0.25
 
 
 def notes_on(
-    model: UserModel, regime: Regime, evidence: NoiseCost, trials: Sequence[Trial], n_rows: int
+    model: UserModel, regime: Regime, evidence: NoiseCost, trials: Sequence[NoiseTrial], n_rows: int
 ) -> Iterator[str]:
     """Yield the notes of a diagnosis. The first of `trials` must have the largest size."""
     if regime == "tempered" and not evidence.beats_constant:

@@ -13,7 +13,7 @@ _RISING = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Trend:
+class RatioTrend:
     """A ratio and its standard error at each size, from the smallest."""
 
     sizes: list[int]

@@ -71,7 +71,7 @@ class Noise:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class NoiseTrial:
     """Each held-out row's loss without and with noise, and the share of noisy labels fitted.
 
     `probability_ratio` is NaN unless the model is a classifier with probabilities. `underfits` says
@@ -97,7 +97,7 @@ def run_trial(
     noise: Noise,
     seed: int,
     subset_advice: str,
-) -> Trial:
+) -> NoiseTrial:
     """Fit three copies of the estimator. `subset_advice` is shown if the first of them fails."""
     rng = np.random.default_rng(seed)
     model_seed, losses, probabilities = draw_seed(rng), [], []
@@ -124,7 +124,7 @@ def run_trial(
         distance = np.square(probabilities[0] - probabilities[1]).sum(axis=1).mean()
         ratio = float(distance / (2 * np.mean(first != second)))
     noisy, share_repeated = (losses[1] + losses[2]) / 2, 1 - len(alone) / len(y)
-    return Trial(losses[0], noisy, share_fitted, ratio, messages, underfits, share_repeated)
+    return NoiseTrial(losses[0], noisy, share_fitted, ratio, messages, underfits, share_repeated)
 
 
 def _fit(estimator: Any, X: Any, y: Array, seed: int, room: float) -> UserModel:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ermlab.lab.diagnosis.trend import Trend
+from ermlab.lab.diagnosis.trend import RatioTrend
 
 Regime = Literal["benign", "tempered", "catastrophic", "inconclusive"]
 
@@ -24,7 +24,7 @@ _UNCERTAIN_LEAD = 0.3  # A standard error that could hide a model that learns we
 
 
 @dataclass(frozen=True, eq=False)
-class NoiseCost(Trend):
+class NoiseCost(RatioTrend):
     """The rise in held-out risk per unit of noise, and what else the rules need.
 
     Attributes
@@ -44,7 +44,7 @@ class NoiseCost(Trend):
         Whether the stronger noise costs about as much per unit as the weaker, or more.
     underfits : bool
         Whether every fit at the largest size is no better than a constant on its training rows.
-    probabilities : Trend or None
+    probabilities : RatioTrend or None
         The share of the noise that reaches a classifier's probabilities, if it gives any.
     """
 
@@ -56,7 +56,7 @@ class NoiseCost(Trend):
     has_wild_risk: bool = False
     has_wild_ratio: bool = False
     is_proportional: bool = True
-    probabilities: Trend | None = None
+    probabilities: RatioTrend | None = None
     underfits: bool = False
 
     @property

@@ -10,7 +10,7 @@ from ermlab.core.arrays import Array, Floats
 from ermlab.core.boxes import Boxes
 from ermlab.core.errors import InputError
 from ermlab.networks.box_sum import BoxSum, Piece
-from ermlab.networks.trees.tree import Tree
+from ermlab.networks.trees.tree import DecisionTree
 
 _PROBED_LEAVES = 500
 _LARGEST_PROBE = 3e38  # Libraries that work in float32 refuse more.
@@ -24,7 +24,7 @@ class Forest:
     class, or a single one for the second of two classes.
     """
 
-    trees: list[Tree]
+    trees: list[DecisionTree]
     n_features: int
     predict: Callable[[Any], Array]
     classes: Array | None

@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from ermlab.core.errors import InputError
 from ermlab.networks.trees.forest import Forest, refuse_link, require_known
 from ermlab.networks.trees.sklearn_trees import on_numbers
-from ermlab.networks.trees.tree import Tree
+from ermlab.networks.trees.tree import DecisionTree
 
 MODELS = HistGradientBoostingRegressor, HistGradientBoostingClassifier
 
@@ -49,7 +49,9 @@ def read(model: Any) -> Forest:
     )
 
 
-def _tree(nodes: Any, output: int) -> Tree:
+def _tree(nodes: Any, output: int) -> DecisionTree:
     left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.intp))
     values = nodes["value"][:, None]
-    return Tree(nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], values, output)
+    return DecisionTree(
+        nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], values, output
+    )

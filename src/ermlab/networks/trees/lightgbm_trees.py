@@ -12,7 +12,7 @@ from ermlab.networks.trees.forest import (
     refuse_objective,
     require_known,
 )
-from ermlab.networks.trees.tree import Tree
+from ermlab.networks.trees.tree import DecisionTree
 
 _AS_ZERO = float(np.float32(1e-35))  # LightGBM reads inputs up to this size as 0.
 _IDENTITY = {"regression", "regression_l1", "huber", "fair", "quantile", "mape"}
@@ -58,7 +58,7 @@ def read(model: Any) -> Forest:
     )
 
 
-def _tree(model: Any, root: dict[str, Any], weight: float, output: int) -> Tree:
+def _tree(model: Any, root: dict[str, Any], weight: float, output: int) -> DecisionTree:
     nodes, left = [root], []
     for node in nodes:  # The list grows as children are found.
         if "leaf_coeff" in node:
@@ -82,4 +82,6 @@ def _tree(model: Any, root: dict[str, Any], weight: float, output: int) -> Tree:
     tiny = np.abs(threshold) <= _AS_ZERO
     threshold[tiny] = np.where(threshold[tiny] < 0, np.nextafter(-_AS_ZERO, -1), _AS_ZERO)
     values = weight * field("leaf_value")[:, None]
-    return Tree(field("split_feature"), threshold, np.array(left), np.add(left, 1), values, output)
+    return DecisionTree(
+        field("split_feature"), threshold, np.array(left), np.add(left, 1), values, output
+    )

@@ -9,7 +9,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from ermlab.networks.trees.forest import Forest, refuse, refuse_categories, require_known
-from ermlab.networks.trees.tree import Tree, through_float32
+from ermlab.networks.trees.tree import DecisionTree, through_float32
 
 AVERAGED = (
     tree.DecisionTreeRegressor,
@@ -66,13 +66,13 @@ def read_boosted(model: Any) -> Forest:
     )
 
 
-def _tree(model: Any, member: Any, weight: float, first_output: int = 0) -> Tree:
+def _tree(model: Any, member: Any, weight: float, first_output: int = 0) -> DecisionTree:
     nodes = member.tree_
     fields = nodes.__getstate__()["nodes"].dtype.names
     require_known(model, "field", fields, _FIELDS)
     if "split_kind" in fields:
         require_known(model, "kind of split", nodes.split_kind.tolist(), (_LEAF, _THRESHOLD))
-    return Tree(
+    return DecisionTree(
         nodes.feature,
         through_float32(nodes.threshold),
         nodes.children_left,

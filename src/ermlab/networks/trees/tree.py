@@ -11,7 +11,7 @@ from ermlab.networks.box_sum import Piece
 
 
 @dataclass(frozen=True, eq=False)
-class Tree:
+class DecisionTree:
     """Arrays over the nodes, with the root first. A leaf has a negative `left`.
 
     An input goes left if, as a float64, its `feature` is at most `threshold`. The columns of

@@ -14,7 +14,7 @@ from ermlab.networks.trees.forest import (
     refuse_objective,
     require_known,
 )
-from ermlab.networks.trees.tree import Tree, through_float32
+from ermlab.networks.trees.tree import DecisionTree, through_float32
 
 _IDENTITY = {"reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror"}
 _IDENTITY |= {"reg:absoluteerror", "reg:quantileerror", "rank:pairwise", "rank:ndcg", "rank:map"}
@@ -79,7 +79,7 @@ def _parts_zero_from_missing(nodes: dict[str, Any]) -> bool:
     return bool(differs[np.array(nodes["left_children"]) >= 0].any())
 
 
-def _tree(model: Any, nodes: dict[str, Any], weight: float, output: int) -> Tree:
+def _tree(model: Any, nodes: dict[str, Any], weight: float, output: int) -> DecisionTree:
     if _CATEGORIES in nodes["split_type"]:
         refuse_categories(model)
     if int(nodes["tree_param"]["size_leaf_vector"]) > 1:
@@ -87,7 +87,7 @@ def _tree(model: Any, nodes: dict[str, Any], weight: float, output: int) -> Tree
     require_known(model, "field", nodes, _FIELDS)
     require_known(model, "kind of split", nodes["split_type"], [_THRESHOLD])
     numbers = np.array(nodes["split_conditions"], np.float32)  # A threshold, or a leaf's value.
-    return Tree(
+    return DecisionTree(
         nodes["split_indices"],
         through_float32(np.nextafter(numbers, np.float32(-np.inf))),
         nodes["left_children"],
