@@ -160,8 +160,8 @@ def _finding(
 ) -> Finding:
     name = text.quoted(candidate.name)
     message = (
-        f"{name} has {candidate.n_entities:,} values, and {percent(candidate.shared)} of the held-out rows "
-        "share theirs with a training row. "
+        f"{name} has {candidate.n_entities:,} values, and {percent(candidate.shared)} of the "
+        "held-out rows share theirs with a training row. "
     )
     is_serious = candidate.is_entity and gap.reaches(_SERIOUS_RATIO)
     if refitted is not None:

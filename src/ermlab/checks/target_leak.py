@@ -224,8 +224,8 @@ def _noisy_target_sign(
     if explained > max(0.15, 2.5 / np.sqrt(known.sum())):
         return None
     said = (
-        f"{_describe_error_ratio(name, left)} All other columns together leave {percent(others_leave)}, and it "
-        "acts like the target plus noise."
+        f"{_describe_error_ratio(name, left)} All other columns together leave "
+        f"{percent(others_leave)}, and it acts like the target plus noise."
     )
     return said, {"sign": "echo", "error_left_by_others": others_leave}
 
