@@ -63,8 +63,8 @@ class Schema:
         encoder = Encoder(tuple(columns), saved["left_out"])
         more = {name: saved[name] for name in ("n_positions", "decimal_commas") if name in saved}
         na, percentages = (tuple(saved.get(name, ())) for name in ("na", "percentages"))
-        more["currencies"] = tuple(dict(saved.get("currencies", ())).items())
-        return cls(saved["target"], encoder, na, percentages=percentages, **more)
+        signs = tuple(dict(saved.get("currencies", ())).items())
+        return cls(saved["target"], encoder, na, percentages=percentages, currencies=signs, **more)
 
 
 def formats_of(columns: Collection[Column]) -> dict[str, Any]:
