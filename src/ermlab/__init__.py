@@ -3,10 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ermlab._moved import redirect_old_modules
 from ermlab.core.version import __version__ as __version__
-
-redirect_old_modules()
 
 # Names are imported on first use, so that the command line starts without the heavy libraries.
 _HOMES = {

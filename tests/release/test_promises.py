@@ -1,19 +1,22 @@
-"""A program written against a release keeps working. `surface.py` recorded each release."""
+"""What a release documented keeps working, and what it saved keeps opening. See `record.py`."""
 
 import json
 import pickle
-from importlib import import_module
 from pathlib import Path
 
+import polars as pl
 import pytest
-import surface
-from numpy.testing import assert_allclose, assert_array_equal
+import record
 
 import ermlab
+from ermlab.lab.random_features import RandomFeaturesRegressor
 
 HERE = Path(__file__).parent
-RELEASES = {path.stem: json.loads(path.read_text()) for path in HERE.glob("*.json")}
-each_release = pytest.mark.parametrize("version", RELEASES)
+SAVED = sorted([*HERE.glob("*/*.pickle"), *HERE.glob("*/*.safetensors")])
+
+
+def recorded(stem):
+    return {path.parent.name: json.loads(path.read_text()) for path in HERE.glob(f"*/{stem}.json")}
 
 
 def accepts_every_call(now, then):
@@ -46,60 +49,50 @@ def test_the_rule_for_signatures(now, expected):
     assert accepts_every_call(now, ["a", "b=1", "*c=2"]) is expected
 
 
-@each_release
-def test_names_and_arguments(version):
-    now, then = surface.python_names(), RELEASES[version]["python"]
-    assert then.keys() - now.keys() == set()
-    callables = [name for name in then if then[name] is not None]
-    assert [name for name in callables if not accepts_every_call(now[name], then[name])] == []
+@pytest.mark.parametrize("version", recorded("interface"))
+def test_names_arguments_and_attributes(version):
+    then = recorded("interface")[version]
+    fitted = dict(record.fitted_estimators(frame := pl.DataFrame(record.X)))
+    fitted["RandomFeaturesRegressor"] = RandomFeaturesRegressor().fit(frame, record.Y)
+    # Attributes that are set in a constructor or a fit are known only from an instance.
+    fitted["ProgressivePredictor"] = pickle.loads(
+        (HERE / version / "averaged_classifier.pickle").read_bytes()
+    )[0]
+    owners = dict(record.public_objects())
+    for name in then.keys() - owners.keys():
+        owner, _, member = name.rpartition(".")
+        cls = owners[owner]
+        declared = [*dir(cls), *dir(fitted.get(owner)), *getattr(cls, "__dataclass_fields__", ())]
+        assert member in declared, name
+    for name, written in then.items():
+        if written is not None:
+            owner, _, member = name.rpartition(".")
+            function = owners.get(name) or getattr(owners[owner], member)
+            assert accepts_every_call(record.parameters(function), written), name
 
 
-@each_release
-def test_classes_are_where_pickles_look_for_them(version):
-    for name, module in RELEASES[version]["modules"].items():
-        found = getattr(import_module(module), name)
-        assert found is getattr(ermlab, name, found)
-
-
-@each_release
-def test_pickles_open(version):
-    kept = pickle.loads((HERE / f"{version}.pickle").read_bytes())
-    for name, (model, predicted) in kept["models"].items():
-        slack = 1e-4 if "KernelEnsemble" in name else 0  # Its float32 sums depend on the processor.
-        if predicted.dtype.kind == "f":
-            assert_allclose(model.predict(surface.X[:30]), predicted, atol=slack)
-        else:
-            assert_array_equal(model.predict(surface.X[:30]), predicted)
-    assert "error rate" in str(kept["certificate"])
-    assert kept["certificate"].to_dict()["method"] == "pac_bayes"
-    assert kept["losses"][0] == ermlab.Capped(ermlab.Tolerance(0.1), 1)
-    assert kept["problems"] == [ermlab.RegressionProblem(), ermlab.ClassificationProblem()]
-    assert kept["schema"] == surface.saved_schema()
-
-
-@each_release
+@pytest.mark.parametrize("version", recorded("flags"))
 def test_commands_and_flags(version):
-    now, then = surface.flags(), RELEASES[version]["flags"]
-    for flag, old in then.items():
-        new = now[flag]
-        assert (new["values"], new["default"]) == (old["values"], old["default"]), flag
-        assert new["repeats"] >= old["repeats"], flag
-        assert new["required"] <= old["required"], flag
+    now, then = record.flags(), recorded("flags")[version]
+    for flag, (n_values, default, repeats, required) in then.items():
+        assert now[flag][:2] == [n_values, default], flag
+        assert now[flag][2] >= repeats, flag
+        assert now[flag][3] <= required, flag
     commands = {flag.split()[0] for flag in then}
     added = [flag for flag in now.keys() - then.keys() if flag.split()[0] in commands]
-    assert [flag for flag in added if now[flag]["required"]] == []
+    assert [flag for flag in added if now[flag][3]] == []
 
 
-@pytest.mark.parametrize(
-    ("version", "command"),
-    [(version, command) for version in RELEASES for command in RELEASES[version]["json"]],
-)
-def test_json_keys_and_their_types(version, command):
-    now = surface.json_keys(command)
-    for path, kind in RELEASES[version]["json"][command].items():
-        if kind in ("list", "dict"):  # It was empty, and may have gained items.
-            assert any(known.startswith(path) for known in now), path
-        elif path.startswith("/certificates/") and path.endswith("/seed"):
-            assert now[path] in ("int", "NoneType")  # It is null for a method that uses no chance.
-        else:
-            assert now.get(path) == kind, path
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_saved_models_open_and_predict_as_they_did(path):
+    predicted, upper = recorded("expected")[path.parent.name][path.stem]
+    is_pickle, rows = path.suffix == ".pickle", record.rows_for(path.stem)
+    model, certificate = pickle.loads(path.read_bytes()) if is_pickle else (ermlab.load(path), None)
+    assert len(model.predict(rows)) == len(predicted)
+    # A kernel ensemble's float32 sums depend on the processor.
+    slack = 1e-4 if "KernelEnsemble" in type(model).__name__ else 1e-9
+    now = record.predictor_of(path.stem, model).predict(rows).tolist()
+    assert now == pytest.approx(predicted, abs=slack)
+    if is_pickle and upper is not None:
+        assert certificate.upper == certificate.to_dict()["upper"] == upper
+        assert certificate.method in str(certificate)

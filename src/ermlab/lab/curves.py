@@ -76,13 +76,6 @@ class LearningCurve:
     loss: str
     notes: tuple[str, ...]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Open a pickle of release 0.1.0 too, which has only the first five fields."""
-        if "trend" not in state:
-            state |= {"medians": pl.DataFrame(), "fits": pl.DataFrame(), "slope": -state["rate"]}
-            state |= {"trend": Trend.UNKNOWN.value, "loss": "mean loss", "notes": ()}
-        vars(self).update(state)
-
     def __str__(self) -> str:
         table = risks_as_text(self.table, self.medians, "n")
         return "\n".join([table, self._trend_in_words(), *map(printable, self.notes)])

@@ -74,13 +74,6 @@ class MeasureTest:
     y: Array = field(repr=False)
     notes: tuple[str, ...]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Open a pickle of release 0.1.0 too, which has only the first four fields."""
-        if "intervals" not in state:
-            intervals = _summarize(state["table"])[1]
-            state |= {"intervals": intervals, "networks": [], "X": None, "y": None, "notes": ()}
-        vars(self).update(state)
-
     @property
     def tau(self) -> float:
         """Kendall's tau over all networks."""

@@ -62,7 +62,7 @@ class Diagnosis:
     constant_risk: float
     seed: int
     notes: list[str]
-    beats_constant: bool | None = None  # A pickle of release 0.1.0 lacks it.
+    beats_constant: bool | None
 
     def __str__(self) -> str:
         return "\n".join(map(text.printable, [*self.findings(), *self.notes, CAVEAT]))
