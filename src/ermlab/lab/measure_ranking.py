@@ -13,18 +13,18 @@ from matplotlib.figure import Figure
 from ermlab.core import text
 from ermlab.core.arrays import Array, as_array, is_tensor
 from ermlab.core.errors import InputError
+from ermlab.core.frames import is_frame
 from ermlab.core.models import UserModel
 from ermlab.core.validation import Seed, check_number, check_whole, draw_seed
 from ermlab.lab import measure_networks as build
-from ermlab.lab.measure_networks import ALL, Member
+from ermlab.lab.measure_networks import ALL, MeasuredNetwork
 from ermlab.lab.measure_rows import draw_rows, given_rows, row_notes
 from ermlab.lab.problems import RegressionProblem
 from ermlab.lab.protocol import Rows, accepts
 from ermlab.lab.rank_correlation import tau_with_interval
 from ermlab.lab.repeats import aligned
-from ermlab.lab.scoring import Scorer
+from ermlab.lab.scoring import ProblemScorer
 from ermlab.lab.sources import as_source
-from ermlab.lab.table_problem import is_frame
 from ermlab.plotting.panels import Panel, Series, as_axes, draw_on
 
 Measure = Callable[[Any, Any, Any], float]
@@ -73,13 +73,6 @@ class MeasureTest:
     X: Any = field(repr=False)
     y: Array = field(repr=False)
     notes: tuple[str, ...]
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Open a pickle of release 0.1.0 too, which has only the first four fields."""
-        if "intervals" not in state:
-            intervals = _summarize(state["table"])[1]
-            state |= {"intervals": intervals, "networks": [], "X": None, "y": None, "notes": ()}
-        vars(self).update(state)
 
     @property
     def tau(self) -> float:
@@ -260,7 +253,7 @@ def _default_problem(*, has_own_rows: bool) -> RegressionProblem:
 
 
 def _score(
-    measure: Measure, member: Member, rows: Rows, test: Rows, scorer: Scorer
+    measure: Measure, member: MeasuredNetwork, rows: Rows, test: Rows, scorer: ProblemScorer
 ) -> dict[str, Any]:
     """Return a network's row of the table. The measure comes last, as it may change the network."""
     model = build.as_predictor(member.network, scorer.classes, rows, test)

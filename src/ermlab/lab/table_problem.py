@@ -13,13 +13,14 @@ from sklearn.utils import _safe_indexing
 from ermlab.core.arrays import Array, Ints
 from ermlab.core.errors import InputError
 from ermlab.core.findings import messages
+from ermlab.core.frames import as_pandas_or_polars, is_frame
 from ermlab.core.labels import Labels
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
 from ermlab.core.text import count
 from ermlab.core.validation import Seed, as_numbers, check_choice, check_whole, draw_seed
 from ermlab.lab.protocol import Rows, checked_rows
-from ermlab.lab.scoring import Scorer
+from ermlab.lab.scoring import ProblemScorer
 from ermlab.table_models.model_inputs import Form, ModelInputs
 from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset, Roles, read_dataset
@@ -93,7 +94,7 @@ class TableProblem:
                 "A table needs either target=, the name of the column to predict, or labels y "
                 f"beside its features; got {'neither' if y is None else 'both'}."
             )
-        self._task = Task.declared(task)
+        data, self._task = as_pandas_or_polars(data), Task.declared(task)
         self._inputs = None if inputs is None else check_choice(inputs, "inputs", list(Form))
         self._content: Rows | tuple[Table, Roles, Any]
         if y is not None and not is_frame(data):
@@ -141,7 +142,7 @@ class TableSource:
     """The rows of a table, read for one estimator. It is what the workers get."""
 
     rows: Rows | Dataset
-    scorer: Scorer
+    scorer: ProblemScorer
     inputs: ModelInputs | None = None
     findings: tuple[str, ...] = ()
 
@@ -153,9 +154,11 @@ class TableSource:
             task = problem._task or Task.infer(rows.y, made_for)
             check_task(model, task, "Pass TableProblem(X, y, task=...)")
             if task.is_regression:
-                return cls(Rows(rows.X, as_numbers(rows.y, "y")), Scorer(None))
+                return cls(Rows(rows.X, as_numbers(rows.y, "y")), ProblemScorer(None))
             labels = Labels.of(rows.y, "y")
-            return cls(Rows(rows.X, labels.to_array()), Scorer(labels.classes, declared=False))
+            return cls(
+                Rows(rows.X, labels.to_array()), ProblemScorer(labels.classes, declared=False)
+            )
         table, roles, frame = rows
         data = read_dataset(table, roles, least_rows=_MIN_ROWS, made_for=made_for)
         check_task(model, data.task, "Pass TableProblem(..., task=...)")
@@ -171,7 +174,7 @@ class TableSource:
             data = replace(data, features=used, insisted=frozenset(used))
         elif inputs.form is Form.FRAME:
             data = replace(data, frame=frame)
-        scorer = Scorer(data.task.classes, declared=False)
+        scorer = ProblemScorer(data.task.classes, declared=False)
         return cls(data, scorer, inputs, tuple(messages(findings)))
 
     def __len__(self) -> int:
@@ -244,10 +247,6 @@ class TableSource:
             "table of such rows would differ."
         )
         return [*self.findings, shared]
-
-
-def is_frame(data: Any) -> bool:
-    return isinstance(data, pl.DataFrame) or (hasattr(data, "iloc") and hasattr(data, "columns"))
 
 
 def check_task(model: UserModel | None, task: Task, remedy: str) -> None:

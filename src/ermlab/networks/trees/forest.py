@@ -10,7 +10,7 @@ from ermlab.core.arrays import Array, Floats
 from ermlab.core.boxes import Boxes
 from ermlab.core.errors import InputError
 from ermlab.networks.box_sum import BoxSum, Piece
-from ermlab.networks.trees.tree import Tree
+from ermlab.networks.trees.tree import DecisionTree
 
 _PROBED_LEAVES = 500
 _LARGEST_PROBE = 3e38  # Libraries that work in float32 refuse more.
@@ -24,13 +24,14 @@ class Forest:
     class, or a single one for the second of two classes.
     """
 
-    trees: list[Tree]
+    trees: list[DecisionTree]
     n_features: int
     predict: Callable[[Any], Array]
     classes: Array | None
     boosted: bool
     feature_names: Sequence[str] | None = None  # Overrides the model's `feature_names_in_`.
     precision: type[np.floating] = np.float64
+    depends_on_sparsity: bool = False  # Whether a zero that is not stored takes another way.
 
     def scores(self, X: Any) -> Floats:
         """Return `predict` with a column for each class. Of two, the first has the margin 0."""
@@ -79,6 +80,7 @@ def as_box_sum(forest: Forest, name: str) -> BoxSum:
         forest.classes,
         None if forest.feature_names is None else tuple(forest.feature_names),
         are_margins=forest.boosted and forest.classes is not None,
+        depends_on_sparsity=forest.depends_on_sparsity,
         source_eps=float(np.finfo(forest.precision).eps),
     )
 
