@@ -109,8 +109,8 @@ if TYPE_CHECKING:
     from ermlab.workflows.arrays import certify_predictions as certify_predictions
     from ermlab.workflows.arrays import certify_scores as certify_scores
     from ermlab.workflows.arrays import compare_predictions as compare_predictions
-    from ermlab.workflows.results import Audit as Audit
     from ermlab.workflows.auditing import audit as audit
+    from ermlab.workflows.results import Audit as Audit
     from ermlab.workflows.results import SignOff as SignOff
     from ermlab.workflows.sign_off import sign_off as sign_off
 else:

@@ -120,9 +120,7 @@ def variance_lower(values: Floats, delta: float) -> float:
     return max(spans[0][0] - (high - low) * 2.0**-40, 0.0) ** 2
 
 
-def variance_upper(
-    values: Floats, low: float, high: float, delta: float
-) -> float:
+def variance_upper(values: Floats, low: float, high: float, delta: float) -> float:
     """Return an upper bound on the variance of values in [low, high], with probability 1 − δ.
 
     Let U(a) be the upper bound on E(y − a)², at δ/2. At the true mean it bounds the variance. √U

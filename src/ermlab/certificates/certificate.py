@@ -139,7 +139,9 @@ class Certificate:
     @property
     def vacuous(self) -> bool:
         """Whether the bound on the unfavourable side is the worst value, and so says nothing."""
-        return self.bound <= self.min_value if self.higher_is_better else self.bound >= self.max_loss
+        return (
+            self.bound <= self.min_value if self.higher_is_better else self.bound >= self.max_loss
+        )
 
     @property
     def rival(self) -> float | None:

@@ -23,7 +23,9 @@ def claim(found: Worded) -> str:
         return f"Approximately, the {bounds}. Each side aims at {sure}, but is not proved."
     seed = "" if found.seed is None else f", seed {found.seed}"
     method = f"({'Gaffke' if found.method == 'gaffke' else found.method} bound{seed})"
-    return f"The {bounds}{'. Each side holds' if sides[1:] else ','} with probability {sure} {method}."
+    return (
+        f"The {bounds}{'. Each side holds' if sides[1:] else ','} with probability {sure} {method}."
+    )
 
 
 def verdict(found: Worded) -> str:
@@ -54,7 +56,8 @@ def footnotes(certificates: Iterable[Worded]) -> list[str]:
         trim = max(found.trim for found in unlimited)
         notes.append(
             "Approximate: with no known range, a case that these rows missed can be arbitrarily "
-            "bad." + (f" Nothing is proved about the worst {text.share(trim)} of cases." * (trim > 0))
+            "bad."
+            + (f" Nothing is proved about the worst {text.share(trim)} of cases." * (trim > 0))
         )
     if len(unlimited) < len(approximate):
         notes.append("Approximate: a group that these rows missed could be larger than any here.")

@@ -23,7 +23,9 @@ def audit(
     table: TableArgument,
     out: Annotated[
         Path,
-        Option(metavar="DIR", callback=writable_folder, help="The folder for the report and twins."),
+        Option(
+            metavar="DIR", callback=writable_folder, help="The folder for the report and twins."
+        ),
     ],
     options: dict[str, Any],
 ) -> None:

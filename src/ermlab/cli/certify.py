@@ -36,7 +36,8 @@ def certify(
         from ermlab.reports.pages import as_json
         from ermlab.workflows.sign_off import sign_off
 
-        result = sign_off(table, **options | {"threshold": flags.thresholds(options.get("threshold"))})
+        read: dict[str, Any] = {"threshold": flags.thresholds(options.get("threshold"))}
+        result = sign_off(table, **options | read)
         seed = {"random_state": result.seed} if result.seed else {}
         command = command_line(["certify", table], options | seed | {"out": out})
         result = replace(result, command=command)

@@ -5,10 +5,18 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ermlab.cli.flags import with_flags
-from ermlab.cli.options import CacheOption, FixedSeedOption, JobsOption, JsonOption, SchedulerOption, TableArgument, writable_folder
 from ermlab.cli.console import say
+from ermlab.cli.flags import with_flags
 from ermlab.cli.models import load_model
+from ermlab.cli.options import (
+    CacheOption,
+    FixedSeedOption,
+    JobsOption,
+    JsonOption,
+    SchedulerOption,
+    TableArgument,
+    writable_folder,
+)
 from ermlab.core.files import write_files
 from ermlab.core.options import command_line
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from ermlab.cli.console import say
 from ermlab.cli.flags import with_flags
 from ermlab.cli.options import SeedOption, TableArgument, YRangeOption
-from ermlab.cli.console import say
 from ermlab.core.files import check_output
 from ermlab.reports.terminal import spinner
 

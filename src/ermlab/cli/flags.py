@@ -81,7 +81,9 @@ def _warn_of_confidence(delta: float) -> float:
     return delta
 
 
-def by_name(option: str, written: list[str], read: Callable[[str], Any], like: str) -> dict[Any, Any]:
+def by_name(
+    option: str, written: list[str], read: Callable[[str], Any], like: str
+) -> dict[Any, Any]:
     """Return the values of a repeated flag NAME=VALUE. One without a name is under None."""
     values: dict[str | None, Any] = {}
     for entry in written:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from ermlab.cli.console import say
 from ermlab.cli.flags import with_flags
 from ermlab.cli.options import JsonOption
-from ermlab.cli.console import say
 
 
 @with_flags()

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from ermlab.cli.console import say
 from ermlab.cli.flags import with_flags
 from ermlab.cli.options import ModelArgument, TableArgument
-from ermlab.cli.console import say
 from ermlab.core.files import check_output, write_file
 from ermlab.core.text import count, printable
 from ermlab.reports.terminal import spinner

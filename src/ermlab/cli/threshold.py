@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from ermlab.cli.console import say
 from ermlab.cli.flags import with_flags
 from ermlab.cli.options import JsonOption, TableArgument
-from ermlab.cli.console import say
 
 Level = Annotated[float | None, Option(metavar="P", help="The level to guarantee, such as 0.9.")]
 

@@ -11,6 +11,8 @@ from dataclasses import MISSING, dataclass, fields
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+_INDENTED: dict[str, Any] = {"width": 96, "initial_indent": " " * 4, "subsequent_indent": " " * 4}
+
 P = ParamSpec("P")
 Options = TypeVar("Options")
 Result = TypeVar("Result")
@@ -61,11 +63,10 @@ def takes_options(
         parameters = inspect.signature(options).parameters.values()
         typed = [p.replace(annotation=p.annotation.__origin__) for p in parameters]
         called.__signature__ = inspect.signature(function).replace(parameters=typed)  # type: ignore[attr-defined]
-        entries = (
-            f"{p.name}\n{textwrap.indent(textwrap.fill(p.annotation.__metadata__[0].help), ' ' * 4)}"
-            for p in parameters
-        )
-        called.__doc__ = "\n".join([inspect.getdoc(function) or "", "\nParameters\n----------", *entries])
+        lines = [inspect.getdoc(function) or "", "", "Parameters", "-" * 10]
+        for p in parameters:
+            lines += [p.name, *textwrap.wrap(p.annotation.__metadata__[0].help, **_INDENTED)]
+        called.__doc__ = "\n".join(lines)
         return called
 
     return decorate

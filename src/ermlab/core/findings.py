@@ -14,7 +14,6 @@ Kind = Literal[
     "joined_lines",
     "columns_left_out",
     "number_format",
-    "format_changed",
     "missing_values",
     "missing_code",
     "identifier",

@@ -72,7 +72,9 @@ def interval_of(
     metric: Metric, rows: EvalSet, minus: EvalSet | None, how: BoundOptions
 ) -> Interval:
     """Return just the bounds of `certify_rows`, within what is possible."""
-    found = metric.bounds(rows, how) if minus is None else metric.difference_bounds(rows, minus, how)
+    found = (
+        metric.bounds(rows, how) if minus is None else metric.difference_bounds(rows, minus, how)
+    )
     low, high = limits(metric, rows, minus)
     return found.between(max(float(found.lower), low), min(float(found.upper), high))
 
@@ -90,7 +92,9 @@ def limits(metric: Metric, rows: EvalSet, minus: EvalSet | None) -> tuple[float,
     return low - high, high - low
 
 
-def require_bound(metric: Metric, groups: Groups | None, how: BoundOptions, *, paired: bool) -> None:
+def require_bound(
+    metric: Metric, groups: Groups | None, how: BoundOptions, *, paired: bool
+) -> None:
     """Refuse a metric that has no bound on rows that were sampled in this way."""
     if how.in_order and (obstacle := over_time.obstacle(metric, paired=paired)):
         name = f"difference in {metric.name}" if paired else metric.name
@@ -115,7 +119,9 @@ def with_default_seed(how: BoundOptions, metric: Metric, rows: EvalSet) -> Bound
     if how.random_state is None and how.method == "betting":
         values = metric.row_values(rows).values if isinstance(metric, MeanMetric) else rows.truth
         return replace(how, random_state=seed_from(values))
-    return how if how.random_state is None else replace(how, random_state=draw_seed(how.random_state))
+    return (
+        how if how.random_state is None else replace(how, random_state=draw_seed(how.random_state))
+    )
 
 
 def _outcome(

@@ -78,8 +78,10 @@ def read_predictions(
     )
 
 
-def thresholds_by_name(threshold: Any, names: Sequence[str], table: Table | None) -> list[float | None]:
-    """Return each model's threshold, from one for all or a mapping. Its key None is for the rest."""
+def thresholds_by_name(
+    threshold: Any, names: Sequence[str], table: Table | None
+) -> list[float | None]:
+    """Return each model's threshold, from one for all or a mapping with None for the rest."""
     if not isinstance(threshold, Mapping):
         return [threshold] * len(names)
     own = {

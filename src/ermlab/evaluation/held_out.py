@@ -111,7 +111,9 @@ class HeldOut:
         self, models: Sequence[Predictions], takes: Output, of_class: Any
     ) -> list[EvalSet]:
         positive = self.positive if of_class is None else of_class
-        options = ClassOptions(classes=self.classes, positive=positive, assume_sorted=False, has_truth=self.has_truth)
+        options = ClassOptions(
+            classes=self.classes, positive=positive, assume_sorted=False, has_truth=self.has_truth
+        )
         is_one_score = takes in (Output.RANKING, Output.SCORES)
         if is_one_score and self.classes and not any(model.columns for model in models):
             positive = self.classes.names[-1]  # Of two classes, either gives the same value.

@@ -20,7 +20,7 @@ class Decision:
     reason : "bound", "raw" or "alarm"
         What decided: the certificate's bounds, the value without a cap or clipping, or an alarm.
     n_needed : int or None
-        If it is undecided: about how many rows or groups would settle it, if they measured the same.
+        If undecided: about how many rows or groups would settle it, if they measured the same.
     """
 
     requirement: Requirement

@@ -84,7 +84,7 @@ def read_requirements(require: Any) -> list[Requirement]:
 
 
 def max_risk_as_requirement(max_risk: Any, loss: Any, *, has_incumbent: bool) -> Requirement:
-    """Return the requirement that `max_risk` stands for. No loss is below 0, but a difference is."""
+    """Return the requirement that `max_risk` stands for. Only a difference can be below 0."""
     if loss is None:
         raise InputError(
             f"{option('max_risk')} is the limit on {option('loss')}, and there is none. For a "

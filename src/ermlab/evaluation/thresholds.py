@@ -15,9 +15,9 @@ from ermlab.core.errors import InputError
 from ermlab.core.options import argument, option
 from ermlab.core.task import Output
 from ermlab.core.validation import check_delta, check_number
+from ermlab.metrics.eval_set import EvalSet
 from ermlab.metrics.inputs import read_eval_set
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, require_same_order
-from ermlab.metrics.eval_set import EvalSet
 
 _PRECISION_CANDIDATES = 16
 

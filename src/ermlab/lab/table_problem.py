@@ -88,7 +88,17 @@ class TableProblem:
         dates: str | None = None,
         text: str | Sequence[str] | None = None,
     ) -> None:
-        reading = ReadOptions.of(sep, decimal, skip_rows, header, encoding, sheet, na, dates, text)
+        reading = ReadOptions(
+            sep=sep,
+            decimal=decimal,
+            skip_rows=skip_rows,
+            header=header,
+            encoding=encoding,
+            sheet=sheet,
+            na=na,
+            dates=dates,
+            text=text,
+        )
         if (y is None) == (target is None):
             raise InputError(
                 "A table needs either target=, the name of the column to predict, or labels y "

@@ -1,7 +1,6 @@
 """Losses of predicted labels, probabilities and scores."""
 
 import math
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,8 +9,8 @@ import numpy as np
 from ermlab.core.arrays import Floats
 from ermlab.core.findings import Finding
 from ermlab.core.task import Output
-from ermlab.metrics.mean_metric import MeanLoss
 from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.mean_metric import MeanLoss
 
 
 @dataclass(frozen=True, kw_only=True)

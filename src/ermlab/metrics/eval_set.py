@@ -63,6 +63,10 @@ class Groups:
             max_weight = 1.0 if count_alike else float(sizes.max())
         return cls(codes, count_alike, max_weight)
 
+    def sums(self, values: Floats) -> Floats:
+        """Return each group's sum of one value for each row."""
+        return np.bincount(self.codes, values).astype(float)
+
     def take(self, rows: Ints | slice) -> Self:
         return replace(self, codes=np.unique(self.codes[rows], return_inverse=True)[1])
 

@@ -6,22 +6,20 @@ has two readings, it is refused.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ermlab.core.arrays import Array, Floats, Ints, as_decimals, as_written
+from ermlab.core.arrays import Array, Floats, as_decimals, as_written
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
-from ermlab.core.labels import Labels, as_labels, is_null
+from ermlab.core.labels import as_labels, is_null
 from ermlab.core.options import argument
 from ermlab.core.task import Output
 from ermlab.core.validation import as_numbers, check_number
 from ermlab.metrics import labels, probabilities, thresholds
-from ermlab.metrics.eval_set import Groups
+from ermlab.metrics.eval_set import EvalSet, Groups
 from ermlab.metrics.fill_values import fill_values
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray
-from ermlab.metrics.eval_set import EvalSet
 
 _SHORT_TEXT = 64  # NumPy's string functions need padded text, which is cheap up to this length.
 

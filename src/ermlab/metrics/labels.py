@@ -10,8 +10,8 @@ from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.labels import Classes, Labels, lookalikes
 from ermlab.core.options import option
-from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive
 from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive
 
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+(?:e-\d+|\s?%)?|-?\de-\d+", re.IGNORECASE)
 _WHOLE = re.compile(r"-?\d{1,15}")

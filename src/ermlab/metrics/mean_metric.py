@@ -49,7 +49,9 @@ class MeanMetric(Metric):
     def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
         mean = bound_mean(self.row_values(rows), rows, how)
         lower, upper = self.from_mean(mean.lower), self.from_mean(mean.upper)
-        return mean.between(lower - abs(lower) * (ROUND_UP - 1), upper + abs(upper) * (ROUND_UP - 1))
+        return mean.between(
+            lower - abs(lower) * (ROUND_UP - 1), upper + abs(upper) * (ROUND_UP - 1)
+        )
 
     def difference_bounds(self, rows: EvalSet, other: EvalSet, how: BoundOptions) -> Interval:
         if not self.pairs_rows:

@@ -153,7 +153,7 @@ def _upper(of: RowValues, rows: EvalSet, how: BoundOptions) -> Any:
         return _upper_of_independent(of, how)
 
     weights = of.counted * (1.0 if rows.weights is None else rows.weights)
-    totals, sizes = (np.bincount(rows.groups.codes, w) for w in (weights * of.values, weights))
+    totals, sizes = map(rows.groups.sums, (weights * of.values, weights))
     heaviest = rows.groups.max_weight or np.bincount(rows.groups.codes).max()
     totals, sizes = totals[sizes > 0] / heaviest, np.minimum(sizes[sizes > 0] / heaviest, 1)
     if math.isfinite(of.high) and sizes.min() < 1 - 1e-12:

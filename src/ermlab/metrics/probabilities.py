@@ -12,9 +12,9 @@ from ermlab.core.labels import Classes, Labels
 from ermlab.core.task import Output
 from ermlab.core.validation import as_column, as_floats, as_numbers
 from ermlab.metrics import class_order
+from ermlab.metrics.eval_set import EvalSet
 from ermlab.metrics.labels import refuse_case_variants
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive
-from ermlab.metrics.eval_set import EvalSet
 
 _SUM_TOLERANCES = 0.011, 0.1  # The least, for arithmetic in 16 bits, and the most for rounding.
 _RANGE_TOLERANCE = 1e-6

@@ -10,8 +10,8 @@ from ermlab.bounds.order_statistics import auc_bounds
 from ermlab.core.arrays import Floats
 from ermlab.core.task import Output
 from ermlab.core.validation import draw_seed
-from ermlab.metrics.means import require_own_method
 from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.means import require_own_method
 from ermlab.metrics.protocol import BoundOptions, Interval, Metric
 
 

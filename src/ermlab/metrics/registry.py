@@ -1,6 +1,5 @@
 """Every metric by its name, what else users may pass as `loss`, and from either to a metric."""
 
-import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace

@@ -13,12 +13,12 @@ from ermlab.core.arrays import Array, Floats, as_decimals, as_written
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.limits import MAX_TARGET
-from ermlab.metrics.means import RowValues
 from ermlab.core.options import argument, either
 from ermlab.core.task import Output
 from ermlab.core.validation import as_numbers, check_number, check_y_range, require_within
-from ermlab.metrics.mean_metric import MeanLoss
 from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.mean_metric import MeanLoss
+from ermlab.metrics.means import RowValues
 
 MIN_ERROR = 1 / MAX_TARGET  # The squares of smaller errors would underflow.
 _DOMINANT_SHARE, _ROWS_TO_DOMINATE = 0.5, 30

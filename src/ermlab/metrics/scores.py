@@ -6,7 +6,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from ermlab.core.arrays import Floats
 from ermlab.core.errors import InputError
 from ermlab.core.limits import MAX_TARGET
 from ermlab.core.options import argument

@@ -10,10 +10,10 @@ from ermlab.core.findings import Finding
 from ermlab.core.options import option
 from ermlab.core.validation import as_numbers
 from ermlab.metrics.class_order import refuse_other_header
+from ermlab.metrics.eval_set import EvalSet
 from ermlab.metrics.labels import read_labels, refuse_case_variants, two_classes
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_positive
 from ermlab.metrics.probabilities import winning_class_score
-from ermlab.metrics.eval_set import EvalSet
 
 _FLAGS = {"0", "1"}, {"-1", "1"}  # Codes in which 1 says "the positive class".
 

@@ -21,7 +21,9 @@ def of_model(result: Result) -> Iterator[tuple[str, str]]:
     """Yield where and how the first model errs."""
     figures, delta = result.figures, result.delta
     if (profile := result.profile) is not None:
-        axes = _axes("", "error rate" if result.data.classes else "mean absolute error", diagonal=False)
+        axes = _axes(
+            "", "error rate" if result.data.classes else "mean absolute error", diagonal=False
+        )
         axes.plot(profile.x, profile.error, "o-", color=BLUE, ms=4, lw=1.3, clip_on=False)
         axes.set_xlabel(text.printable(profile.input), **LITERAL)
         axes.set_ylim(0, 1.1 * profile.error.max() or 1)

@@ -1,4 +1,4 @@
-"""The JSON of a sign-off and of an audit. The published JSON Schema is generated from `Document`."""
+"""The JSON of a sign-off and of an audit. The published JSON Schema is made from `Document`."""
 
 from typing import Any, Literal, TypedDict, cast
 

@@ -75,6 +75,8 @@ class Report(Result):
             "report.html",
             in_notebook=in_notebook,
             title=self.title or wording.title(self),
-            subtitle=f"{wording.title(self).rstrip('?')}. {subtitle}" if self.title and not self.model else subtitle,
+            subtitle=f"{wording.title(self).rstrip('?')}. {subtitle}"
+            if self.title and not self.model
+            else subtitle,
             sections=sections(self),
         )

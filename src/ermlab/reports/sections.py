@@ -60,7 +60,8 @@ def _own_bounds(result: Result, entries: Sequence[Entry]) -> Iterator[Block]:
     yield _table(result, entries, "measured", "constant")
     found = [entry.certificate for entry in entries]
     sure = text.confidence(found[0].delta)
-    legend = f"Each {'' if all(c.proved for c in found) else 'proved '}bound holds with probability {sure}"
+    which = "Each bound" if all(c.proved for c in found) else "Each proved bound"
+    legend = f"{which} holds with probability {sure}"
     if result.data.time:
         legend += ", for these past rows. It promises nothing about later ones"
     lines = [f"{legend}."] if any(c.proved for c in found) else []
@@ -143,7 +144,9 @@ def _rivals(result: Result) -> Iterator[Block]:
         for c, d in zip(result.comparisons.values(), found, strict=True)
     ]
     metric = next(iter(result.comparisons.values())).metric
-    yield Table(["rival", f"its {metric}", "difference", "at least", "at most", "the model is"], rows)
+    yield Table(
+        ["rival", f"its {metric}", "difference", "at least", "at most", "the model is"], rows
+    )
     lines = [_legend_of_differences(found), *footnotes(found)]
     if result.backtest is not None:
         series = "" if result.backtest.series is None else f" for the same {result.backtest.series}"
@@ -161,7 +164,9 @@ def _training(result: Result) -> Iterator[Block]:
     line = "A gap is no fault in itself: only the held-out rows count."
     if result.cross_validated:
         line += f" They are few, so {N_FOLDS} folds of the training rows add an estimate."
-        line += " These folds also chose the model, which flatters it." * (result.model.kind != "user")
+        line += " These folds also chose the model, which flatters it." * (
+            result.model.kind != "user"
+        )
     yield Text(line, "soft")
 
 
@@ -183,7 +188,12 @@ def _draw(function: str, result: Result) -> Any:
 
 def _notes(result: Result) -> Iterator[Block]:
     data = result.data
-    sought = ["sample weights", "copied rows", "repeated ids", "related errors in neighbouring rows"]
+    sought = [
+        "sample weights",
+        "copied rows",
+        "repeated ids",
+        "related errors in neighbouring rows",
+    ]
     unseen = "a leaking column, or rows that the model was trained on or chosen by"
     if result.model is not None:
         sought[2] = "a customer or patient on both sides"
@@ -206,7 +216,9 @@ def _columns(result: Result) -> Iterator[Block]:
         return
     data = result.data
     classes = f", with the classes {text.listed(data.classes)}" if data.classes else ""
-    yield Text(f"It is read as {data.read_as}. The task is {data.task}, because {data.task_reason}.")
+    yield Text(
+        f"It is read as {data.read_as}. The task is {data.task}, because {data.task_reason}."
+    )
     left_out = [(name, f"left out: {why}") for name, why in data.left_out.items()]
     yield Facts([(str(data.target), f"the target{classes}"), *data.columns.items(), *left_out])
 
@@ -216,7 +228,9 @@ def _record(result: Result) -> Iterator[Block]:
     facts = [("table", data.table), ("SHA-256", data.sha256)]
     if data.test_table and data.test_sha256:
         facts += [("held-out table", data.test_table), ("SHA-256", data.test_sha256)]
-    has_seed = result.model is not None or any(e.certificate.seed is not None for e in result.entries)
+    has_seed = result.model is not None or any(
+        e.certificate.seed is not None for e in result.entries
+    )
     facts += [
         ("method", ", ".join(dict.fromkeys(found.method for found in result.metrics.values()))),
         ("delta", f"{result.delta} for each bound"),

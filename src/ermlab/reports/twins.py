@@ -22,7 +22,12 @@ def lesson(result: Result) -> Iterator[Block]:
         yield Text(_on_twins(result, unit))
     found = [score.certificate for score in scores]
     rows = [
-        [score.name, text.number(score.training), text.number(c.empirical), *_ends(c.lower, c.upper)]
+        [
+            score.name,
+            text.number(score.training),
+            text.number(c.empirical),
+            *_ends(c.lower, c.upper),
+        ]
         for score, c in zip(scores, found, strict=True)
     ]
     scale = max((c.upper for c in found if math.isfinite(c.upper)), default=0) or 1
@@ -79,7 +84,11 @@ def _on_twins(result: Result, unit: str) -> str:
     opening += "zero." if training == 0 else f"{text.number(training)}, the least that is possible."
     if not (shown := [good for good, gap in study.gaps.items() if gap.outcome == "worse"]):
         repeats = 2 * (result.data.repeated_inputs or 0) > (result.data.test_rows or 0)
-        why = "most of them repeat training inputs" if repeats else "there is too little to learn from"
+        why = (
+            "most of them repeat training inputs"
+            if repeats
+            else "there is too little to learn from"
+        )
         return f"{opening} The held-out rows do not show the good ones to be better: {why}."
     good = max(shown, key=lambda good: study.gaps[good].empirical)
     ours, theirs = (study.models[name] for name in (good, good.replace("good", "bad")))
@@ -118,8 +127,8 @@ def _networks(study: TwinStudy) -> Table:
             "arithmetic": net.dtype,
             "step of the output grid": text.number(net.resolution),
             "tolerance": text.number(net.tolerance),
-            "training rows exact on that grid": f"{net.train_rows_exact} of {net.train_rows_checked}",
-            "held-out rows within tolerance": f"{net.test_rows_matching} of {net.test_rows_checked}",
+            "exact training rows": f"{net.train_rows_exact} of {net.train_rows_checked}",
+            "held-out rows that agree": f"{net.test_rows_matching} of {net.test_rows_checked}",
         }
         for net in study.networks.values()
     ]

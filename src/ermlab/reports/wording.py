@@ -95,7 +95,9 @@ def requirement_line(result: Result, entry: Entry, decided: Decision) -> str:
         return f"{line} With no cap or clipping it is {text.number(found.raw)}."
     if decided.reason == "alarm":
         wanted = entry.prediction, entry.segment, entry.metric, str(decided.requirement)
-        alarm = next(a for a in result.alarms if (a.prediction, a.segment, a.metric, a.requirement) == wanted)
+        alarm = next(
+            a for a in result.alarms if (a.prediction, a.segment, a.metric, a.requirement) == wanted
+        )
         return f"{line} But a stretch of rows up to {alarm.time} ({alarm.place}) missed the limit."
     if decided.n_needed is None:
         return line
@@ -125,7 +127,9 @@ def verdict(entry: Entry) -> str:
 def on_other_models(result: Result) -> Iterator[str]:
     """Yield how the first model ranks beside the incumbent, and beside the reference models."""
     differences = {
-        key.replace("_diff", ""): found for key, found in result.metrics.items() if found.is_difference
+        key.replace("_diff", ""): found
+        for key, found in result.metrics.items()
+        if found.is_difference
     }
     if differences:
         parts = _by_outcome(differences, "better in", "worse in", "undecided in")

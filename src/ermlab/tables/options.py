@@ -1,6 +1,6 @@
 """The options that settle how a table is read. Whatever is None is found from the file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
@@ -58,7 +58,9 @@ class ReadOptions:
     @property
     def reading(self) -> "ReadOptions":
         """Just these options, of a class that has more."""
-        return ReadOptions(**{field.name: getattr(self, field.name) for field in fields(ReadOptions)})
+        return ReadOptions(
+            **{field.name: getattr(self, field.name) for field in fields(ReadOptions)}
+        )
 
     def __post_init__(self) -> None:
         for name, words in [("sep", SEPARATORS | {"\\t": "\t"}), ("decimal", DECIMAL_MARKS)]:

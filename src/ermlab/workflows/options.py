@@ -52,7 +52,9 @@ class SharedOptions(ReadOptions):
     ] = False
     accept: Annotated[
         str | Sequence[str],
-        Flag("KIND[:COL]", "Serious findings that are false alarms. They stay, as notes.", _REPEATED),
+        Flag(
+            "KIND[:COL]", "Serious findings that are false alarms. They stay, as notes.", _REPEATED
+        ),
     ] = ()
     threshold: Annotated[
         float | Mapping[Any, float] | None,
@@ -89,9 +91,9 @@ class SharedOptions(ReadOptions):
             "the series.",
         ),
     ] = None
-    average: Annotated[
-        str, Flag("UNIT", "What counts the same in a metric: rows, or groups.")
-    ] = "rows"
+    average: Annotated[str, Flag("UNIT", "What counts the same in a metric: rows, or groups.")] = (
+        "rows"
+    )
     max_weight: Annotated[
         float | None,
         Flag("N", "The most rows that any group can have, which proves bounds over rows.", float),
@@ -119,7 +121,9 @@ class SignOffOptions(SharedOptions):
     truth: Annotated[Name, Flag("COL", "The column of true values.")] = None
     prediction: Annotated[
         Names,
-        Flag("COL", "The column of predictions, or those of candidates that share delta.", _REPEATED),
+        Flag(
+            "COL", "The column of predictions, or those of candidates that share delta.", _REPEATED
+        ),
     ] = None
     probabilities: Annotated[
         Sequence[str] | None,
@@ -135,7 +139,9 @@ class SignOffOptions(SharedOptions):
     against: Annotated[Name, Flag("COL", "The incumbent's predictions or scores.")] = None
     loss: Annotated[
         Any,
-        Flag("NAME", "A first metric: squared, absolute, tolerance, zero_one, brier, log or hinge."),
+        Flag(
+            "NAME", "A first metric: squared, absolute, tolerance, zero_one, brier, log or hinge."
+        ),
     ] = None
     max_risk: Annotated[
         float | None, Flag("RISK", "Require that loss to be at most this.", float)
@@ -167,7 +173,9 @@ class AuditOptions(SharedOptions):
     against: Annotated[
         Any, Flag("COL|MODEL", "The incumbent: a column of its predictions, or a model.")
     ] = None
-    holdout: Annotated[float, Flag("SHARE", "The share of rows to hold out.", float)] = HELD_OUT_SHARE
+    holdout: Annotated[float, Flag("SHARE", "The share of rows to hold out.", float)] = (
+        HELD_OUT_SHARE
+    )
     rivals: Annotated[bool, Flag("", "Compare with ermlab's reference models.", bool)] = True
     twins: Annotated[
         bool, Flag("", "Build the twins, which show why a training error proves nothing.", bool)

@@ -9,9 +9,9 @@ from ermlab.core import text
 from ermlab.core.errors import InputError
 from ermlab.core.options import argument, option
 from ermlab.core.validation import check_number
+from ermlab.evaluation.requirements import Requirement
 from ermlab.metrics.mean_metric import MeanLoss
 from ermlab.metrics.registry import loss_name, make_loss, make_metric, refuse_unused
-from ermlab.evaluation.requirements import Requirement
 
 # The rates that can be planned, and the rows that count for each.
 _COUNTED = {

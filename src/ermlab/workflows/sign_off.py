@@ -46,7 +46,11 @@ def sign_off(options: SignOffOptions) -> SignOff:
     wanted, accepted = _wanted_columns(options), acceptance.read_accepted(options.accept)
     seed = None if options.random_state is None else draw_seed(options.random_state)
     how = BoundOptions(
-        check_delta(options.delta), options.method, seed, options.approximate, options.time is not None
+        check_delta(options.delta),
+        options.method,
+        seed,
+        options.approximate,
+        options.time is not None,
     )
     request = None if options.truth is None else _request(options)
     if request is not None:
@@ -109,14 +113,20 @@ def _wanted_columns(options: SignOffOptions) -> list[str]:
     """Return the column of truths, if there is one, and then those of the candidates."""
     predictions, by_class = as_texts(options.prediction), as_texts(options.probabilities)
     if options.score is not None:
-        others = "truth prediction probabilities loss max_risk y_range cap tolerance threshold positive"
+        others = (
+            "truth prediction probabilities loss max_risk y_range cap tolerance threshold positive"
+        )
         if extra := [name for name in others.split() if getattr(options, name) is not None]:
             raise InputError(
                 f"{option('score')} is for scores that need no truth; {option(extra[0])} does not "
                 "go with it. Leave one out."
             )
         return as_texts(options.score)
-    if options.truth is None or bool(predictions) == bool(by_class) or options.score_range is not None:
+    if (
+        options.truth is None
+        or bool(predictions) == bool(by_class)
+        or options.score_range is not None
+    ):
         raise InputError(
             f"Name the columns: {option('truth')} with {option('prediction')} or with "
             f"{option('probabilities')}; or else {option('score')}, which alone has "

@@ -30,8 +30,8 @@ from ermlab.core.seeds import seed_from
 from ermlab.core.task import Output
 from ermlab.core.validation import Seed, as_numbers, draw_seed, require_within
 from ermlab.metrics.classification import BrierScore
-from ermlab.metrics.mean_metric import MeanLoss
 from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.mean_metric import MeanLoss
 from ermlab.metrics.registry import AnyLoss, loss_name, make_loss
 from ermlab.metrics.regression import AbsoluteError, SquaredError
 

@@ -16,8 +16,8 @@ from ermlab.core.labels import as_labels
 from ermlab.core.sample import Sample
 from ermlab.core.validation import as_numbers, check_y_range, require_finite, require_within
 from ermlab.metrics.classification import ErrorRate
-from ermlab.metrics.mean_metric import MeanLoss
 from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.mean_metric import MeanLoss
 from ermlab.metrics.regression import SquaredError
 
 

@@ -201,9 +201,10 @@ def _thresholds(setup: Setup, options: AuditOptions) -> tuple[Any, Any]:
     if not isinstance(given, Mapping):
         return given, given
     names = ["model", "against", *(() if cells is None else cells.names)]
-    own = from_tables.thresholds_by_name({k: v for k, v in given.items() if k}, names, None)
-    ours, theirs = own[0], own[1] if own[-1] is None else own[-1]
-    return tuple(given.get(None) if cut is None else cut for cut in (ours, theirs))
+    named = {name: cut for name, cut in given.items() if name is not None}
+    ours, *theirs = from_tables.thresholds_by_name(named, names, None)
+    rest = given.get(None)
+    return rest if ours is None else ours, next((cut for cut in theirs if cut is not None), rest)
 
 
 def _apply_threshold(fit: Fit, threshold: Any, held_out: HeldOut) -> Fit:

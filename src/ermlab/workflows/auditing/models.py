@@ -23,6 +23,7 @@ from ermlab.core.options import option
 from ermlab.core.predictors import Predictor
 from ermlab.core.task import Output, Task
 from ermlab.core.validation import as_column, as_floats, as_numbers
+from ermlab.evaluation.predictions import Predictions
 from ermlab.metrics.inputs import read_eval_set
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray
 from ermlab.model_files import load_with_schema
@@ -31,7 +32,6 @@ from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
 from ermlab.tables.schema import Schema
 from ermlab.workflows.auditing import probing
-from ermlab.evaluation.predictions import Predictions
 
 PICKLE_SUFFIXES = ".joblib", ".pkl", ".pickle"
 

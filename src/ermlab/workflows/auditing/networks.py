@@ -1,19 +1,14 @@
 """The twins of an audit as networks, and the check that each equals its estimator."""
 
-from collections.abc import Iterator, Mapping
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ermlab.core.arrays import Array, Bools, Floats
-from ermlab.core.findings import Finding
 from ermlab.interpolation.spikes import Spikes, number_points
 from ermlab.networks import ReluNetwork, to_network
-from ermlab.plotting.twins_view import TwinsView, view_twins
 from ermlab.reports.results import NetworkCheck
-from ermlab.workflows.auditing.references import References
 from ermlab.workflows.auditing.split import Split
 
 CHECKED_ROWS = 256

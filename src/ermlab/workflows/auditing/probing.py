@@ -15,9 +15,9 @@ from ermlab.core.model_columns import feature_names
 from ermlab.core.models import UserModel
 from ermlab.core.options import option
 from ermlab.core.predictors import Predictor
+from ermlab.evaluation.predictions import Predictions
 from ermlab.table_models.model_inputs import Form, ModelInputs
 from ermlab.tables.dataset import Dataset
-from ermlab.evaluation.predictions import Predictions
 
 _SAMPLE_ROWS, _MAX_SWAPS = 1000, 100
 _STANDARD_ERRORS = 4  # By which another order must be better. Many are tried.

@@ -7,11 +7,11 @@ from typing import Any
 from ermlab.core.arrays import Floats
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
+from ermlab.evaluation.predictions import Predictions
 from ermlab.table_models.reference_models import ReferenceModels
 from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
 from ermlab.workflows.auditing.models import class_scores
-from ermlab.evaluation.predictions import Predictions
 from ermlab.workflows.auditing.resampling import Learner
 from ermlab.workflows.auditing.split import Split
 

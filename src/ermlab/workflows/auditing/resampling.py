@@ -9,11 +9,11 @@ import numpy as np
 
 from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
-from ermlab.table_models.training import TrainingSet
+from ermlab.evaluation.predictions import Predictions
 from ermlab.reports.results import N_FOLDS
+from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
 from ermlab.workflows.auditing import timeline
-from ermlab.evaluation.predictions import Predictions
 from ermlab.workflows.auditing.split import Split, encode_latest
 
 # Fits a model on the first rows, and predicts the second.

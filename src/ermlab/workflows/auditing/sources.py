@@ -171,7 +171,9 @@ def _with_other_columns(
                 f"Both tables must write {name!r} alike; one has {earlier.kind}s, and "
                 f"{table.origin} has {times.kind}s. Convert one."
             )
-        extras[timeline.TIME] = rows.complete(times, "a row with no time has no place in a backtest")
+        extras[timeline.TIME] = rows.complete(
+            times, "a row with no time has no place in a backtest"
+        )
         if options.group is not None:
             series = _other_than_target(table, "group", options.group, data)
             extras[timeline.SERIES] = rows.spelled(series)
@@ -180,7 +182,11 @@ def _with_other_columns(
 
 
 def _held_out(
-    split: Split, data: Dataset, tables: list[Table], options: AuditOptions, rng: np.random.Generator
+    split: Split,
+    data: Dataset,
+    tables: list[Table],
+    options: AuditOptions,
+    rng: np.random.Generator,
 ) -> HeldOut:
     """Return the held-out rows, with those that would be among them if they had a target."""
     table, test, classes = tables[-1], split.test, split.classes

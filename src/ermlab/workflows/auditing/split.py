@@ -82,9 +82,7 @@ class Split:
         return replace(self, train=train, X_test=X_test)
 
 
-def split_at_random(
-    data: Dataset, rng: np.random.Generator, share: float
-) -> Split:
+def split_at_random(data: Dataset, rng: np.random.Generator, share: float) -> Split:
     """Hold out a random `share` of the rows, or of the groups."""
     rows = rng.permutation(len(data))
     if data.groups is None:

@@ -29,7 +29,7 @@ _ON_ENCODING = "missing_values", "pooled_categories", "columns_left_out"
 
 
 def describe(setup: Setup, fit: Fit, options: AuditOptions) -> tuple[DataSummary, list[Finding]]:
-    """Return which rows and columns the audited model got, and what a reader should know of them."""
+    """Return which rows and columns the audited model got, and what a reader should know."""
     split = setup.split
     train, test, encoder = split.train.data, split.test, split.train.schema.encoder
     columns = {c.name: describe_column(train.features[c.name], c) for c in encoder.columns}
@@ -51,7 +51,8 @@ def describe(setup: Setup, fit: Fit, options: AuditOptions) -> tuple[DataSummary
         read_as=train.origin.description,
         target=train.target.name,
         rows=len(train) + len(test),
-        rows_without_target=len(train.without_target) + split.has_test_table * len(test.without_target),
+        rows_without_target=len(train.without_target)
+        + split.has_test_table * len(test.without_target),
         by=setup.held_out.by,
         group=train.group,
         time=test.extras[timeline.TIME].name if split.is_backtest else None,

@@ -1,6 +1,6 @@
 """Rows in time order: the periods of a backtest, and the forecast "same as last time"."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from ermlab.core.arrays import Array, Ints
 from ermlab.core.errors import InputError
 from ermlab.core.options import option
-from ermlab.tables.columns import Column, is_missing
-from ermlab.tables.dataset import Dataset
 from ermlab.evaluation.timeline import as_axis
 from ermlab.reports.results import Period
+from ermlab.tables.columns import Column, is_missing
+from ermlab.tables.dataset import Dataset
 
 # The roles of a dataset's extra columns: when each row is, what it continues, and its forecast.
 TIME, SERIES, LAST = "time", "series", "last"

@@ -66,7 +66,9 @@ def study(
             kind: ModelScore(
                 name=TITLES[kind],
                 description=description,
-                training=fits.measured(request, split.train.data, trained, held_out).get(name, np.nan),
+                training=fits.measured(request, split.train.data, trained, held_out).get(
+                    name, np.nan
+                ),
                 certificate=certify_one(held_out, metric, tested, how),
                 is_rmse=split.task.is_regression,
             )

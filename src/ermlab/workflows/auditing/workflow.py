@@ -38,7 +38,9 @@ def audit(options: AuditOptions) -> Audit:
     with spinner("Reading the table", wanted=options.progress) as show:
         setup = set_up(options, made_for=None if model is None else model.task)
         split, held_out = setup.split, setup.held_out
-        how = BoundOptions(delta, "auto", setup.seeds.bounds, options.approximate, split.is_backtest)
+        how = BoundOptions(
+            delta, "auto", setup.seeds.bounds, options.approximate, split.is_backtest
+        )
         request = _request(setup, options)
         request.check(held_out.groups, how, has_incumbent=options.against is not None)
 
