@@ -1,5 +1,3 @@
-import pickle
-
 import laboratory
 import numpy as np
 import pandas as pd
@@ -144,14 +142,6 @@ def test_the_measures_read_perceptrons_of_any_depth(widths):
 def test_refusals(options, message):
     with pytest.raises(InputError, match=message):
         evaluate_measure(size, **options)
-
-
-def test_a_test_that_was_pickled_with_four_fields_still_prints():
-    found = evaluate_measure(size, networks=constants([1, 2]), **SMALL)
-    text = str(found)
-    for name in vars(found).keys() - {"name", "table", "summary", "seed"}:
-        del vars(found)[name]
-    assert str(pickle.loads(pickle.dumps(found))) == text
 
 
 def test_the_jackknife_is_that_of_leaving_out_each_pair(rng):

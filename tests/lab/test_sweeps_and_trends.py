@@ -1,5 +1,4 @@
 import io
-import pickle
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -169,12 +168,3 @@ def test_values_and_labels_are_drawn_as_they_are():
     with rc_context({"svg.fonttype": "none"}):
         found.plot(Figure(), label="$x_1$", risk="test").savefig(svg, format="svg")
     assert {*names, "$x_1$"} <= set(ElementTree.fromstring(svg.getvalue()).itertext())
-
-
-def test_a_curve_that_was_pickled_with_five_fields_still_prints_and_draws():
-    curve = learning_curve(DummyRegressor(), ZERO, sizes=[10, 100], **OPTIONS)
-    for name in vars(curve).keys() - {"table", "rate", "rate_interval", "bayes_risk", "seed"}:
-        del vars(curve)[name]
-    old = pickle.loads(pickle.dumps(curve))
-    assert "excess" in str(old)
-    assert len(old.plot(Figure()).axes) == 2

@@ -58,8 +58,9 @@ def test_names_arguments_and_attributes(version):
     fitted["ProgressivePredictor"] = pickle.loads(
         (HERE / version / "averaged_classifier.pickle").read_bytes()
     )[0]
+    fitted["Problem"] = ermlab.RegressionProblem()
     owners = dict(record.public_objects())
-    for name in then.keys() - owners.keys():
+    for name in sorted(then.keys() - owners.keys()):
         owner, _, member = name.rpartition(".")
         cls = owners[owner]
         declared = [*dir(cls), *dir(fitted.get(owner)), *getattr(cls, "__dataclass_fields__", ())]
