@@ -27,3 +27,8 @@ def as_pandas_or_polars(value: Any) -> Any:
 def column_names(value: Any) -> list[Any]:
     """Return the names of a frame's columns. Whatever is no frame has none."""
     return list(as_pandas_or_polars(value).columns) if is_frame(value) else []
+
+
+def pandas_index(value: Any) -> Any:
+    """Return the index of a pandas frame or series, and None for anything else."""
+    return value.index if hasattr(value, "iloc") else None

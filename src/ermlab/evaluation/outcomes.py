@@ -105,7 +105,8 @@ class Evaluation:
 
     def in_context(self, findings: Iterable[Finding], assumptions: Sequence[str]) -> Self:
         """Return the evaluation with the run's findings for its own, and with more assumptions."""
-        found = sorted(dict.fromkeys(findings), key=lambda finding: not finding.is_serious)
+        distinct = {(finding.kind, finding.message): finding for finding in findings}
+        found = sorted(distinct.values(), key=lambda finding: not finding.is_serious)
         return replace(
             self,
             findings=found,

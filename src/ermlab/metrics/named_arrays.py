@@ -6,13 +6,10 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any, Self
 
-import narwhals as nw
-from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
-
 from ermlab.core.arrays import Array, as_array
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
-from ermlab.core.frames import is_frame
+from ermlab.core.frames import column_names, pandas_index
 from ermlab.core.labels import Classes, Labels, label_key
 from ermlab.core.options import argument, option
 
@@ -33,8 +30,8 @@ class NamedArray:
     def of(cls, values: Any, name: str) -> Self:
         """Return an argument of a function, in any container."""
         array = as_array(values, name)
-        if is_frame(values):
-            return cls(name, array, tuple(values.columns))
+        if headers := column_names(values):
+            return cls(name, array, tuple(headers))
         header = getattr(values, "name", None)  # That of a series.
         return cls(name, array, (header,) if isinstance(header, str) and header else ())
 
@@ -49,13 +46,9 @@ class NamedArray:
 
 def require_same_order(**arguments: Any) -> None:
     """Refuse pandas objects with the same index in different orders: rows pair by position."""
-    indexes = {
-        name: nw.maybe_get_index(nw.from_native(value, allow_series=True))
-        for name, value in arguments.items()
-        if is_pandas_like_series(value) or is_pandas_like_dataframe(value)
-    }
-    for (name, index), (other, theirs) in combinations(indexes.items(), 2):
-        assert index is not None and theirs is not None  # noqa: PT018
+    indexes = {name: pandas_index(value) for name, value in arguments.items()}
+    indexed = [(name, index) for name, index in indexes.items() if index is not None]
+    for (name, index), (other, theirs) in combinations(indexed, 2):
         if not index.equals(theirs) and len(index) == len(theirs) and set(index) == set(theirs):
             raise InputError(
                 f"Rows are paired by position, but {name} and {other} have the same index in "
