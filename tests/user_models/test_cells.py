@@ -153,3 +153,10 @@ def test_a_piped_table_keeps_its_question_marks(split, tmp_path, monkeypatch):
     assert result.exit_code == 0, result.output
     found = json.loads((tmp_path / "out/report.json").read_text())["metrics"]["rmse"]
     assert found["empirical"] == pytest.approx(rmse(test.amount, model.predict(test)))
+
+
+def test_options_that_the_model_was_fitted_without_do_not_reach_it(split, audit, csv):
+    train, test = split
+    model = one_hot().fit(train, train.amount)  # Its branches are integers.
+    found = audit(model, train, test, "amount", csv, text="branch")
+    assert found.metrics["rmse"].empirical == pytest.approx(rmse(test.amount, model.predict(test)))

@@ -7,6 +7,7 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline, make_union
@@ -136,3 +137,23 @@ def test_classes_name_the_codes_that_a_model_was_fitted_on(loans):
     for cut in 0.5, None:
         found = ermlab.certify(model, X, y, metric="recall", threshold=cut, classes=["ok", "fraud"])
         assert found.empirical == metrics.recall_score(is_fraud, model.predict(X))
+
+
+def test_a_vote_of_frozen_models_gets_their_columns(split, audit):
+    train, test = split
+    member = Ridge().fit(train[NUMBERS], train.amount)
+    found = audit(VotingRegressor([("only", FrozenEstimator(member))]), train, test, "amount")
+    expected = metrics.root_mean_squared_error(test.amount, member.predict(test[NUMBERS]))
+    assert found.metrics["rmse"].empirical == pytest.approx(expected)
+
+
+def test_a_functions_columns_of_logits_are_found_by_their_names(numbers, audit):
+    train, test = (part.assign(paid=np.where(part.paid, "good", "late")) for part in numbers)
+
+    def logits(rows):
+        return rows.assign(late=5.0, good=rows.income)[["late", "good"]]
+
+    expected = metrics.recall_score(test.paid == "late", 1 / (1 + np.exp(test.income - 5)) >= 0.3)
+    how = {"threshold": 0.3, "positive": "late"}
+    assert audit(logits, train, test, "paid", **how).metrics["recall"].empirical == expected
+    assert ermlab.certify(logits, test, test.paid, metric="recall", **how).empirical == expected

@@ -152,3 +152,9 @@ def test_a_loader_may_give_a_subset_and_drop_nothing(rows):
     sampler = data.SubsetRandomSampler(range(100))
     loader = data.DataLoader(data.TensorDataset(*rows), 25, sampler=sampler, drop_last=True)
     assert ermlab.certify(nn.Linear(2, 1), loader, metric="rmse").n == 100
+
+
+def test_the_second_output_is_not_taken_for_the_positive_class(loans, rows):
+    module, y = nn.Linear(2, 2), np.where(loans.paid, "ok", "fraud")
+    with pytest.raises(InputError, match="positive="):
+        ermlab.certify(module, rows[0], y, metric="recall", threshold=0.5)

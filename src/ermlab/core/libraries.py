@@ -101,8 +101,7 @@ def _statsmodels(results: Any) -> Predictor:
         names = [n for n in known if re.search(rf"(?<![\w.]){re.escape(n)}(?!\w)", terms)]
         return Predictor(name, lambda X: results.predict(as_pandas(X)), gives, names, None, classes)
 
-    names = model.exog_names[: len(model.exog_names) - getattr(model, "k_extra", 0)]
-    width, position = len(names), model.data.const_idx
+    width, position = len(results.params) - getattr(model, "k_extra", 0), model.data.const_idx
 
     def predict(X: Any) -> Any:
         rows = as_array(X, "X").astype(float)
@@ -112,9 +111,11 @@ def _statsmodels(results: Any) -> Predictor:
             rows = np.insert(rows, position, constant, axis=1)
         return results.predict(rows)
 
-    names = [str(own) for j, own in enumerate(names) if j != position]
-    is_array = isinstance(getattr(model.data, "orig_exog", None), np.ndarray)
-    return Predictor(name, predict, gives, () if is_array else names, len(names), classes)
+    if isinstance(getattr(model.data, "orig_exog", None), np.ndarray):
+        return Predictor(name, predict, gives, (), width, classes)
+    recorded = (model.exog_names or ())[:width]  # They may have gone with `remove_data`.
+    names = [str(own) for j, own in enumerate(recorded) if j != position]
+    return Predictor(name, predict, gives, names, None, classes)
 
 
 def _statsmodels_classes(model: Any) -> list[Any]:

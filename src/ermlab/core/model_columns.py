@@ -15,7 +15,8 @@ from ermlab.core.libraries import is_instance
 from ermlab.core.predictors import Predictor
 
 # Where scikit-learn's meta-estimators keep the models that they pass their rows on to.
-_INNER = "calibrated_classifiers_", "estimators_", "regressor_", "estimator_", "estimator"
+_INNER = "calibrated_classifiers_", "estimators_", "regressor_", "estimator_"
+_INNER_UNFITTED = "estimators", "regressor", "estimator"
 
 
 def receivers(model: Any) -> Iterator[Any]:
@@ -65,10 +66,12 @@ def category_levels(model: Any, values: Sequence[Sequence[Any]]) -> dict[int, Se
     """
     levels: dict[int, Sequence[Any]] = {}
     for part in receivers(model):
-        if is_instance(booster := getattr(part, "booster_", part), "lightgbm", "Booster"):
+        booster = getattr(part, "booster_", part)
+        with suppress(AttributeError):  # So is a NotFittedError.
+            booster = part.get_booster()
+        if is_instance(booster, "lightgbm", "Booster"):
             levels |= _lightgbm_levels(booster, values)
-        booster = part.get_booster() if hasattr(part, "get_booster") else part
-        if is_instance(booster, "xgboost", "Booster"):
+        elif is_instance(booster, "xgboost", "Booster"):
             levels |= _xgboost_levels(booster, values)
     return levels
 
@@ -81,9 +84,11 @@ def _delegates(model: Any) -> list[Any]:
     if isinstance(model, FrozenEstimator | Predictor):
         return [] if model.estimator is None else [model.estimator]
     # What another library's wrapper does to the rows is not known.
-    names = ("best_estimator_", *(_INNER if type(model).__module__.startswith("sklearn.") else ()))
+    is_known = type(model).__module__.startswith("sklearn.")
+    names = "best_estimator_", *(_INNER + _INNER_UNFITTED if is_known else ())
     inner: Any = next((own for n in names if (own := getattr(model, n, None)) is not None), [])
-    return inner if isinstance(inner, list) else [inner]
+    parts = inner if isinstance(inner, list) else [inner]
+    return [part[1] if isinstance(part, tuple) else part for part in parts]
 
 
 def _not_dropped(transformer: Any, names: list[str]) -> list[str]:

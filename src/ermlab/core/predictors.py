@@ -1,10 +1,11 @@
 """Fitted models that only map rows to outputs, and the classifiers that those outputs make."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from ermlab.core.arrays import Array, as_array
 from ermlab.core.errors import InputError
@@ -53,7 +54,8 @@ class Predictor:
         `classes` are those of the true labels. Where the model does not name its own, the result
         has the codes 0, 1, …, and the caller must find out what they stand for.
         """
-        outputs = _columns(self.predict(X))
+        given = self.predict(X)
+        outputs, headers = _columns(given), Classes(tuple(getattr(given, "columns", ())))
         codes = Classes(tuple(range(len(classes))))
         if self.gives is Output.ANYTHING and self.label is None and outputs.shape[1] == 1:
             if outputs.dtype.kind != "f" or not (outputs % 1).any():
@@ -61,7 +63,8 @@ class Predictor:
                 return _Classifier(self, codes.names) if is_coded else self
             if len(classes) > 2 or _are_among(outputs, classes):
                 return self  # One column of scores is for two classes.
-        names = self.class_names or range(max(outputs.shape[1], 2))
+        is_named = sorted(headers.keys) == sorted(classes.keys)
+        names = self.class_names or (headers.names if is_named else range(max(outputs.shape[1], 2)))
         if self.label and len(names) == len(classes) and _are_among(self.label(X), classes):
             names = classes.names  # Converters keep scikit-learn's sorted order.
         own = Classes(tuple(names))
@@ -71,10 +74,14 @@ class Predictor:
             self.gives is Output.ANYTHING and are_probabilities(outputs)
         ):
             return _ByProbability(self, names)
-        is_one_sided = outputs.shape[1] == 1 and not outputs.min() < 0 < outputs.max()
-        if self.gives is Output.ANYTHING and self.label is None and is_one_sided:
+        if self.gives is Output.SCORES or self.label is not None:
+            return _ByMargin(self, names)
+        if outputs.shape[1] > 1:  # Logits, as for a PyTorch module.
+            chances = replace(self, predict=lambda X: softmax(_columns(self.predict(X)), axis=1))
+            return _ByProbability(chances, names)
+        if not outputs.min() < 0 < outputs.max():
             raise InputError(
-                f"A classifier must give labels, probabilities, or margins whose sign is the "
+                "A classifier must give labels, probabilities, or margins whose sign is the "
                 f"class; {self.name} gives numbers from {outputs.min():g} to {outputs.max():g}. "
                 "Subtract its threshold from them."
             )

@@ -21,7 +21,7 @@ from ermlab.core.options import argument, option
 from ermlab.core.validation import check_choice
 from ermlab.table_models import frame_columns
 from ermlab.table_models.training import TrainingSet
-from ermlab.table_models.user_frames import FileFrame, find
+from ermlab.table_models.user_frames import Cells, FileFrame, find
 from ermlab.tables.dataset import Dataset
 from ermlab.tables.schema import Schema
 from ermlab.tables.table import Table
@@ -53,12 +53,14 @@ class ModelInputs:
     ----------
     labels : mapping
         What the model calls each column. ermlab's name may lack blanks, or be a position.
+    is_by_name : bool
+        Whether the model has named these columns, and so their order.
     categories : mapping or None
         The levels of each column that must have pandas' category dtype, if the model needs it.
     parsed : set of str
         The columns of a file that get ermlab's numbers or dates if pandas leaves them as text.
-    skips_blanks : bool
-        Whether a file is read with `skipinitialspace`, as the model's names show that it was.
+    cells : Cells
+        How a file is read. Blanks are skipped if the model's names show that its user did so.
     offsets : array or float
         Subtracted from the matrix, as the `findings` say.
     """
@@ -67,9 +69,10 @@ class ModelInputs:
     columns: tuple[str, ...] = ()
     schema: Schema | None = None
     labels: Mapping[str, Any] = field(default_factory=dict)
+    is_by_name: bool = False
     categories: Mapping[str, Sequence[Any]] | None = None
     parsed: frozenset[str] = frozenset()
-    skips_blanks: bool = False
+    cells: Cells = Cells.AS_OPTIONS_SAY
     offsets: Array | float = 0.0
     findings: tuple[Finding, ...] = ()
 
@@ -94,7 +97,7 @@ class ModelInputs:
         """Return the inputs with the columns that a model names, in its order and its spelling."""
         if self.form is Form.MATRIX:
             return self
-        frame = _whole_frame(train, skip_blanks=False)
+        frame = _whole_frame(train, self.cells)
         present = list(self.columns) if frame is None else frame.columns
         own = {name: present[j] for name in self.columns if (j := find(name, present)) is not None}
         spellings = {label: name for name, label in own.items()} | {name: name for name in own}
@@ -108,7 +111,10 @@ class ModelInputs:
         }
         is_file = isinstance(train.frame, FileFrame)
         skips = is_file and any(labels[n] == n and str(own[n]).startswith(" ") for n in labels)
-        inputs = replace(self, columns=tuple(labels), labels=labels, skips_blanks=skips)
+        cells = Cells.SKIPPING_BLANKS if skips and self.cells is not Cells.PLAIN else self.cells
+        inputs = replace(
+            self, columns=tuple(labels), labels=labels, is_by_name=bool(found), cells=cells
+        )
         if is_file and (frame is None or (train.frame.is_piped and train.origin.source.sep)):
             message = (
                 f"pandas cannot read {train.origin} again, so your model gets cells that ermlab "
@@ -190,7 +196,7 @@ class ModelInputs:
 
     def _rows(self, data: Dataset) -> nw.DataFrame[Any]:
         """Return a copy of the user's own cells or, if there are none to be had, of ermlab's."""
-        whole = _whole_frame(data, self.skips_blanks)
+        whole = _whole_frame(data, self.cells)
         present = list(data.features) if whole is None else whole.columns
         found = {name: find(name, present) for name in self.columns}
         _check_present(data, [name for name, j in found.items() if j is None])
@@ -228,9 +234,9 @@ def _selections(model: UserModel) -> list[list[str]]:
     return [[name for name in np.ravel(own).tolist() if isinstance(name, str)] for own in given]
 
 
-def _whole_frame(data: Dataset, skip_blanks: bool) -> nw.DataFrame[Any] | None:
+def _whole_frame(data: Dataset, cells: Cells) -> nw.DataFrame[Any] | None:
     frame = data.frame
-    native = frame.read(skip_blanks=skip_blanks) if isinstance(frame, FileFrame) else frame
+    native = frame.read(cells) if isinstance(frame, FileFrame) else frame
     return None if native is None else nw.from_native(native, eager_only=True)
 
 

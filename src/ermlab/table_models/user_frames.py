@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,14 @@ from ermlab.tables.parsing.cells import plain_name
 from ermlab.tables.readers import files, parquet
 
 
+class Cells(Enum):
+    """How pandas is told to read the cells of a file."""
+
+    AS_OPTIONS_SAY = auto()  # With the user's `na` and `text`.
+    SKIPPING_BLANKS = auto()  # With those, and with `skipinitialspace`.
+    PLAIN = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class FileFrame:
     """A file that pandas reads when a model first needs it, with a row for each of the `grid`."""
@@ -28,7 +37,7 @@ class FileFrame:
     grid: Grid
     decimal: str
     text: frozenset[str]
-    _frames: dict[bool, Any] = field(default_factory=dict)
+    _frames: dict[Cells, Any] = field(default_factory=dict)
 
     @property
     def is_piped(self) -> bool:
@@ -36,30 +45,32 @@ class FileFrame:
         path = self.grid.source.location
         return not (isinstance(path, Path) and (path.is_file() or path.is_dir()))
 
-    def read(self, *, skip_blanks: bool = False) -> Any:
+    def read(self, cells: Cells) -> Any:
         """Return the pandas frame, or None if pandas is missing or does not find the same rows."""
-        if skip_blanks not in self._frames:
-            self._frames[skip_blanks] = None
+        if cells not in self._frames:
+            self._frames[cells] = None
             # Blanks before a quote split a cell in two, unless they are skipped.
-            for skips in sorted({skip_blanks, True}):
+            for skips in sorted({cells is Cells.SKIPPING_BLANKS, True}):
                 with suppress(Exception), ExitStack() as stack:  # Each engine has its own errors.
-                    if len(frame := self._read(stack, skips)) == len(self.grid.lines):
-                        self._frames[skip_blanks] = frame
+                    if len(frame := self._read(stack, cells, skips)) == len(self.grid.lines):
+                        self._frames[cells] = frame
                         break
-        return self._frames[skip_blanks]
+        return self._frames[cells]
 
-    def _read(self, stack: ExitStack, skip_blanks: bool) -> Any:
+    def _read(self, stack: ExitStack, cells: Cells, skip_blanks: bool) -> Any:
         import pandas
 
         grid, source = self.grid, self.grid.source
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         warnings.simplefilter("error", pandas.errors.ParserWarning)  # It has cut off cells.
         if self.is_piped:
-            cells = pl.DataFrame(dict(grid.columns))
+            trimmed = pl.DataFrame(dict(grid.columns))
             if source.is_typed:
-                return cells.to_pandas()
-            written = cells.write_csv(include_header=grid.has_header)
-            return self._cells(lambda **how: pandas.read_csv(io.StringIO(written), **how))
+                return trimmed.to_pandas()
+            written = trimmed.write_csv(include_header=grid.has_header)
+            return self._with_options(
+                cells, lambda **how: pandas.read_csv(io.StringIO(written), **how)
+            )
         if (path := Path(source.location)).is_dir():
             parts = [str(part.file) for part in parquet.find_parts(path)[0]]
             return _with_index(pandas.read_parquet(parts))
@@ -72,15 +83,16 @@ class FileFrame:
             book = stack.enter_context(pandas.ExcelFile(file, engine="calamine"))
             sheet = next(name for name in book.sheet_names if source.form.endswith(repr(name)))
             kept = {grid.header_line, *grid.lines.tolist()}
-            frame = self._cells(
-                lambda **how: book.parse(sheet, skiprows=lambda k: k + 1 not in kept, **how)
+            frame = self._with_options(
+                cells, lambda **how: book.parse(sheet, skiprows=lambda k: k + 1 not in kept, **how)
             )
             return frame.loc[:, frame.notna().any().cummax()]  # Without the sheet's left margin.
         encodings = [source.options.encoding or "utf-8", "cp1252", "latin-1"]
         text = UnicodeDammit(file.read(), user_encodings=encodings).unicode_markup or ""
         lines = io.StringIO(text.replace("\ufeff", ""), newline="")
         if form == "JSON Lines":
-            return pandas.read_json(lines, lines=True, dtype=dict.fromkeys(self.text, str) or True)
+            as_text = {} if cells is Cells.PLAIN else dict.fromkeys(self.text, str)
+            return pandas.read_json(lines, lines=True, dtype=as_text or True)
         first = grid.header_line or grid.lines[0]
         spare = {line for some in grid.left_out.values() for line in some}
         table = "".join(line for k, line in enumerate(lines, 1) if k >= first and k not in spare)
@@ -89,15 +101,19 @@ class FileFrame:
             "skipinitialspace": skip_blanks,
             "index_col": None if position_name(1) in grid.unnamed else False,  # R's row names.
         }
-        return self._cells(lambda **how: pandas.read_csv(io.StringIO(table), **layout, **how))
+        return self._with_options(
+            cells, lambda **how: pandas.read_csv(io.StringIO(table), **layout, **how)
+        )
 
-    def _cells(self, read: Any) -> Any:
+    def _with_options(self, cells: Cells, read: Any) -> Any:
         """Call one of pandas' readers with the options that the user gave for the cells."""
-        how = {"header": 0 if self.grid.has_header else None}
+        how = {"header": 0 if self.grid.has_header else None, "decimal": self.decimal}
+        if cells is Cells.PLAIN:
+            return read(**how)
         labels = list(read(nrows=1, **how).columns) if self.text else []
         as_text = {labels[j]: str for name in self.text if (j := find(name, labels)) is not None}
         missing = list(self.grid.source.options.na)
-        return read(decimal=self.decimal, na_values=missing, dtype=as_text or None, **how)
+        return read(na_values=missing, dtype=as_text or None, **how)
 
 
 def find(name: str, labels: Sequence[Any]) -> int | None:

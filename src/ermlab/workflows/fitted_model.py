@@ -1,5 +1,6 @@
 """Running a fitted model on held-out arrays, for `certify`."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,20 +53,20 @@ def ask_model(
         return ModelAnswer(y, asked.output(X, kind), options)
 
     truth, declared = NamedArray.of(y, "y"), options.classes
-    if isinstance(model, Predictor) and asked.task is not None and not asked.task.is_regression:
-        asked = UserModel(model.as_classifier(X, truth.labels.classes))
+    if isinstance(model, Predictor) and model.gives is not Output.NUMBERS:
+        with suppress(InputError):  # Scores on any scale can still be ranked, or cut.
+            asked = UserModel(model.as_classifier(X, truth.labels.classes))
     lines = [torch_models.AS_CLASSIFIER] if isinstance(model, torch_models.TorchClassifier) else []
     own = declared if asked.classes is None else Classes.declared(asked.classes)
     coded = own and _coded_classes(own, truth, options, kind, isinstance(model, Predictor))
     if coded:
         lines.append(f"The model's classes, counted from 0, stand for {coded}, in this order.")
     classes = coded or own
-    if classes is not None:
-        is_ranking = kind in (Output.RANKING, Output.SCORES)
-        needs_positive = takes is Output.DECISIONS or threshold is not None
-        if needs_positive or (is_ranking and (options.positive is not None or len(classes) > 2)):
-            options = replace(options, positive=_positive(truth, classes, options))
-        options = replace(options, classes=classes)
+    is_ranking = kind in (Output.RANKING, Output.SCORES)
+    is_one_against_rest = is_ranking and (options.positive is not None or len(classes or ()) > 2)
+    if takes is Output.DECISIONS or threshold is not None or is_one_against_rest:
+        options = replace(options, positive=_positive(truth, classes, options))
+    options = replace(options, classes=classes)
     positive = options.positive
     if coded and positive is not None:
         positive = coded.keys.index(options.positive_key(truth))
@@ -100,7 +101,7 @@ def _coded_classes(
     if own.keys != Classes(tuple(range(len(own)))).keys or set(present.keys) <= set(own.keys):
         return None
     if declared is not None and len(declared) == len(own):
-        return declared
+        return None if set(declared.keys) == set(own.keys) else declared
     if not is_predictor or len(present) != len(own):
         return None
     if len(own) > 2 or (options.positive is None and not kind.is_labels):
@@ -109,14 +110,14 @@ def _coded_classes(
     return present if is_second else Classes(present.names[::-1])
 
 
-def _positive(truth: NamedArray, classes: Classes, options: ClassOptions) -> str:
+def _positive(truth: NamedArray, classes: Classes | None, options: ClassOptions) -> str:
     """Return the key of the positive class. The order of a model's own `classes` does not say."""
     positive, declared = options.positive, options.classes
     if positive is None and declared is not None and len(declared) == 2:
         positive = declared.names[1]
     if positive is not None:
         return ClassOptions(classes=classes, positive=positive).positive_key(truth)
-    signed = signed_classes(classes.extended(truth.labels.classes))  # A sample may be all 1.
+    signed = classes and signed_classes(classes.extended(truth.labels.classes))  # y may be all 1.
     return signed.keys[1] if signed else ClassOptions().positive_key(truth)
 
 

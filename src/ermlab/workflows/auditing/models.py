@@ -152,7 +152,7 @@ class Model:
             except InputError as error:
                 errors.append(error)
             else:
-                return model._in_order(probing.sample(train.data)) if self.came_fitted else model
+                return model._with_best_inputs(train.data, self.fallbacks)
         raise errors[0]
 
     def predict(self, data: Dataset, task: Task, *, with_scores: bool = False) -> Predictions:
@@ -216,19 +216,16 @@ class Model:
         is_swapped = coded not in (None, classes) and probing.is_inverted(predicted, rows)
         return replace(model, coded=classes) if is_swapped else model
 
-    def _in_order(self, rows: Dataset) -> Self:
-        """Let the training rows speak on the order of columns that the model does not name."""
-
-        def predict(columns: Sequence[str]) -> Predictions:
-            return self._with_columns(columns).predict(rows, rows.task, with_scores=True)
-
-        if self.inputs.form is Form.MATRIX or self.adapter.feature_names:
+    def _with_best_inputs(self, train: Dataset, others: Sequence[ModelInputs]) -> Self:
+        if not self.came_fitted or self.inputs.form is Form.MATRIX:
             return self
-        order = probing.checked_order(predict, rows, self.inputs.columns, self.is_opaque)
-        return self._with_columns(order)
+        rows = probing.sample(train)
 
-    def _with_columns(self, columns: Sequence[str]) -> Self:
-        return replace(self, inputs=replace(self.inputs, columns=tuple(columns)))
+        def predict(inputs: ModelInputs) -> Predictions:
+            return replace(self, inputs=inputs).predict(rows, rows.task, with_scores=True)
+
+        inputs = probing.best_inputs(predict, rows, self.inputs, others, self.is_opaque)
+        return replace(self, inputs=inputs)
 
     def _blamed_on(self, method: str) -> AbstractContextManager[None]:
         is_own = hasattr(self.adapter.estimator, "fit")

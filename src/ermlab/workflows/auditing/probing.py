@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, islice
 
 import numpy as np
@@ -16,6 +17,7 @@ from ermlab.core.models import UserModel
 from ermlab.core.options import option
 from ermlab.core.predictors import Predictor
 from ermlab.table_models.model_inputs import Form, ModelInputs
+from ermlab.table_models.user_frames import Cells
 from ermlab.tables.dataset import Dataset
 from ermlab.workflows.auditing.predictions import Predictions
 
@@ -48,45 +50,59 @@ def candidates(
         inputs = replace(inputs, columns=tuple(order))
         likes_frames = named or inputs.form is Form.FRAME or isinstance(estimator, Predictor)
         forms = [Form.FRAME, Form.NUMBERS] if likes_frames else [Form.NUMBERS, Form.FRAME]
+    options = train.origin.source.options
     for one in forms:
-        found = replace(inputs, form=one).matched(model, train)
-        parsed = found.with_parsed_values(train)
-        for variant in [found] if parsed is found else [found, parsed]:
-            yield variant.with_categories(train, model if is_fitted else None)
+        found = [replace(inputs, form=one).matched(model, train)]
+        has_options = options.na or options.text or found[0].cells is Cells.SKIPPING_BLANKS
+        if is_fitted and has_options and train.origin.source.is_file:  # They may be for ermlab.
+            found.append(replace(inputs, form=one, cells=Cells.PLAIN).matched(model, train))
+        if (parsed := found[0].with_parsed_values(train)) is not found[0]:
+            found.append(parsed)
+        yield from (own.with_categories(train, model if is_fitted else None) for own in found)
 
 
-def checked_order(
-    predict: Callable[[Sequence[str]], Predictions],
+def best_inputs(
+    predict: Callable[[ModelInputs], Predictions],
     rows: Dataset,
-    columns: Sequence[str],
+    inputs: ModelInputs,
+    others: Sequence[ModelInputs],
     is_in_doubt: bool,
-) -> Sequence[str]:
-    """Return the order of `columns` for a model that may read them by position.
+) -> ModelInputs:
+    """Return a fitted model's `inputs`, unless others fit the training `rows` clearly better.
 
-    It is the given one, unless the table's own fits the training `rows` clearly better. If the
-    order `is_in_doubt` and any other one does, the user must say.
+    Its user may have read the file without ermlab's options, or have fitted it on an array in the
+    table's order. If the order `is_in_doubt` and any other one is better, the user must say.
     """
 
-    def is_better(order: Sequence[str]) -> bool:
-        with suppress(InputError):  # The model fails in this order.
-            gains = losses - _losses(predict(order), rows)
-            return bool(gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))
-        return False
+    @cache
+    def own_losses() -> Floats:
+        return _losses(predict(inputs), rows)
 
-    in_table = [name for name in rows.features if name in columns]
-    if in_table == list(columns) and not is_in_doubt:
-        return columns
-    losses = _losses(predict(columns), rows)
-    if not is_in_doubt:
-        return in_table if is_better(in_table) else columns
-    for order in _other_orders(columns):
-        if is_better(order):
+    def gains(other: ModelInputs) -> Floats:
+        with suppress(InputError):  # The model fails on it.
+            return own_losses() - _losses(predict(other), rows)
+        return np.full(len(rows), -1.0)
+
+    rivals = [one for one in others if one.form is inputs.form and one.cells is not inputs.cells]
+    in_table = tuple(name for name in rows.features if name in inputs.columns)
+    if in_table != inputs.columns and not (is_in_doubt or inputs.is_by_name):
+        rivals.append(replace(inputs, columns=in_table))
+    if better := next((one for one in rivals if _is_clear(gains(one))), None):
+        return better
+    for k, order in enumerate(_other_orders(inputs.columns) if is_in_doubt else ()):
+        if _is_clear(gained := gains(replace(inputs, columns=tuple(order)))):
             raise InputError(
-                f"The order of the model's columns must be known; it names none, and it fits the "
+                "The order of the model's columns must be known; it names none, and it fits the "
                 f"training rows better with {text.listed(order)} than in the table's order. List "
                 f"its columns in order with {option('features')}."
             )
-    return columns
+        if k == 0 and not gained.any():  # Reversing them changes nothing: it goes by name.
+            break
+    return inputs
+
+
+def _is_clear(gains: Floats) -> bool:
+    return bool(gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))
 
 
 def is_inverted(predicted: Predictions, rows: Dataset) -> bool:
