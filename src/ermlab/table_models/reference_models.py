@@ -25,6 +25,7 @@ N_JOBS = -1
 BOOSTED_TWINS = "good_boosted", "bad_boosted"
 TWINS = "good", "bad", *BOOSTED_TWINS
 
+_QUICK_TUNING_ROWS, _QUICK_RANK = 300, 256
 _ENSEMBLE = "a self-tuned blend of local kernel machines"
 _KERNELS = {
     "gaussian": "Gaussian",
@@ -36,13 +37,18 @@ _KERNELS = {
 
 @dataclass
 class ReferenceModels:
-    """Fits models on the same rows. Twins share their base, which is fitted once."""
+    """Fits models on the same rows. Twins share their base, which is fitted once.
+
+    With `is_quick`, the kernel machine is tuned on a small sample and has a low rank. In full, it
+    would take longer than all the rest of an audit.
+    """
 
     X: Floats
     y: Array
     task: Task
     seed: int
     y_range: tuple[float, float] | None = None
+    is_quick: bool = False
 
     def fit(self, kind: str) -> Any:
         """Return the fitted model of one kind."""
@@ -69,7 +75,7 @@ class ReferenceModels:
         if kind == "kernel":
             name, centres = _KERNELS[self._kernel.kernel_], text.count(self._kernel.rank_, "row")
             tuned = "a self-tuned kernel machine"
-            if len(self.y) > scales.MAX_ROWS:
+            if len(self.y) > (_QUICK_TUNING_ROWS if self.is_quick else scales.MAX_ROWS):
                 tuned = "a kernel machine, tuned on samples of the rows and fitted on all"
             return f"{tuned}, with a {name} kernel centred on {centres}"
         return {
@@ -134,7 +140,13 @@ class ReferenceModels:
     @cached_property
     def _kernel(self) -> Any:
         make = self._pick(kernels.TikhonovRegressor, kernels.TikhonovClassifier)
-        return make(random_state=self.seed).fit(self.X, self.y)
+        if not self.is_quick or len(self.y) <= _QUICK_TUNING_ROWS:
+            return make(random_state=self.seed).fit(self.X, self.y)
+        # Rows that are evenly spread over the sorted labels have the least and the largest.
+        spread = np.linspace(0, len(self.y) - 1, _QUICK_TUNING_ROWS).astype(int)
+        rows = np.argsort(self.y, kind="stable")[spread]
+        tuned = make(kernel="matern32", random_state=self.seed).fit(self.X[rows], self.y[rows])
+        return tuned.set_params(gamma=tuned.gamma_, rank=_QUICK_RANK).fit(self.X, self.y)
 
     @cached_property
     def _boosted(self) -> Any:

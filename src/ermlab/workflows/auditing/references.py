@@ -67,7 +67,7 @@ class References:
         """Return the function that fits this kind of model on other rows."""
 
         def fit_and_predict(train: TrainingSet, test: Dataset) -> Predictions:
-            model = ReferenceModels(train.X, train.y, train.task, self.seed).fit(kind)
+            model = ReferenceModels(train.X, train.y, train.task, self.seed, is_quick=True).fit(kind)
             X = train.schema.encoder.encode(test.features)
             return _predict(kind, model, X, self.split.task, with_scores=True)
 
@@ -78,7 +78,7 @@ class References:
         train, y_range = self.split.train, self.y_range  # The bad twins mirror about its middle.
         if y_range is None and train.task.is_regression:
             y_range = float(train.y.min()), float(train.y.max())
-        return ReferenceModels(train.X, train.y, train.task, self.seed, y_range)
+        return ReferenceModels(train.X, train.y, train.task, self.seed, y_range, is_quick=True)
 
     def _kept(
         self, known: dict[tuple[str, bool], Predictions], kind: str, X: Floats, with_scores: bool
