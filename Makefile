@@ -73,6 +73,8 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/kernel_ensemble.py memory
 	$(if $(DATA),$(BIN)/python benchmarks/kernel_ensemble.py accuracy $(DATA))
 	$(BIN)/python benchmarks/audit.py
+	$(if $(MIXED),$(BIN)/python benchmarks/audit_speed.py $(MIXED))
+	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/validity.py
 	$(BIN)/python benchmarks/metric_bounds.py validity auc threshold speed $(if $(DATA),rmse --data $(DATA))
 	$(BIN)/python benchmarks/checks.py $(DATA)

@@ -67,7 +67,9 @@ class References:
         """Return the function that fits this kind of model on other rows."""
 
         def fit_and_predict(train: TrainingSet, test: Dataset) -> Predictions:
-            model = ReferenceModels(train.X, train.y, train.task, self.seed, is_quick=True).fit(kind)
+            model = ReferenceModels(train.X, train.y, train.task, self.seed, is_quick=True).fit(
+                kind
+            )
             X = train.schema.encoder.encode(test.features)
             return _predict(kind, model, X, self.split.task, with_scores=True)
 
