@@ -36,10 +36,12 @@ from ermlab.cli.console import NOT_MET
 ROOT = Path(__file__).resolve().parents[1]
 FIGURES = ROOT / "docs/figures"
 WIDTH = 80
-# A fenced block, and the text block right after it if there is one.
+GAP, NOT_MET_LINE = "[...]", f"[exit status {NOT_MET}]"
+# A fenced block, and the text block right after it if there is one, which may be an excerpt.
 BLOCK = re.compile(
     r"^(?P<fence>`{3,})(?P<language>\w*)[^\n]*\n(?P<code>.*?)^(?P=fence)$"
-    r"(?:\n+```text\n(?P<output>.*?)^```$)?",
+    r"(?:\n+(?:<!--(?: from: (?P<first>[^\n]+?))?(?: until: (?P<end>[^\n]+?))? -->\n)?"
+    r"```text\n(?P<output>.*?)^```$)?",
     re.MULTILINE | re.DOTALL,
 )
 COMMAND = re.compile(r"^(?:ermlab|python examples/).*", re.MULTILINE)
@@ -65,7 +67,7 @@ def run_command(line: str, *, is_shown: bool) -> None:
         result = CliRunner().invoke(app, [name, *arguments], catch_exceptions=False)
         print(result.stdout, end="")
         if result.exit_code == NOT_MET and is_shown:
-            print(f"[exit status {NOT_MET}]")
+            print(NOT_MET_LINE)
         elif result.exit_code:
             raise ExampleError(f"{line}\nended with status {result.exit_code}:\n{result.output}")
 
@@ -83,7 +85,24 @@ def run_block(block: re.Match[str], namespace: dict, page: Path, line: int) -> s
                 raise ExampleError("This block shows output, but has no command that is run.")
             for command in commands:
                 run_command(command, is_shown=block["output"] is not None)
-    return "".join(wrapped(row.rstrip()) + "\n" for row in printed.getvalue().splitlines())
+    rows = excerpt(printed.getvalue().splitlines(), block["first"], block["end"])
+    return "".join(wrapped(row.rstrip()) + "\n" for row in rows)
+
+
+def excerpt(rows: list[str], first: str | None, end: str | None) -> list[str]:
+    """Return the rows from the one that starts with `first`, until one starts with `end`."""
+
+    def position(start: str) -> int:
+        for k, row in enumerate(rows):
+            if row.startswith(start):
+                return k
+        raise ExampleError(f"No line of the output starts with {start!r}.")
+
+    if first is not None:
+        rows = [GAP, *rows[position(first) :]]
+    if end is not None:
+        rows = [*rows[: position(end)], GAP, *(row for row in rows[-1:] if row == NOT_MET_LINE)]
+    return rows
 
 
 def wrapped(row: str) -> str:

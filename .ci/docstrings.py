@@ -4,6 +4,8 @@ NumPy's style lets one entry describe several names, as in ``degree, coef0 : int
 would give all of them the type and default of the first. So entries become plain Markdown lists.
 """
 
+import inspect
+import pkgutil
 import re
 from typing import Any
 
@@ -37,8 +39,26 @@ def link_public_name(code: re.Match[str]) -> str:
     return f"[{code[0]}][ermlab.{code[1]}]" if is_public else code[0]
 
 
+def add_declared_options(function: griffe.Function) -> None:
+    """Give a function the signature and the docstring that `takes_options` makes at run time."""
+    made = pkgutil.resolve_name(function.path)
+    function.docstring.value = inspect.getdoc(made)
+    function.parameters = griffe.Parameters(
+        *(
+            griffe.Parameter(
+                p.name,
+                kind=griffe.ParameterKind[p.kind.name.lower()],
+                default=None if p.default is p.empty else repr(p.default),
+            )
+            for p in inspect.signature(made).parameters.values()
+        )
+    )
+
+
 class Docstrings(griffe.Extension):
     def on_instance(self, *, obj: griffe.Object, **_: Any) -> None:
+        if obj.is_function and any("takes_options" in str(d.value) for d in obj.decorators):
+            add_declared_options(obj)
         if obj.docstring:
             text = SECTION.sub(as_list, obj.docstring.value)
             text = re.sub(r"(?<!`)`(\w+)`(?!`)", link_public_name, text)
