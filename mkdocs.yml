@@ -67,6 +67,7 @@ nav:
       - Cross-validation, or no test set: cross-validation.md
   - Audit and sign off:
       - Audit a table: audit.md
+      - Your model: your-model.md
       - Detect data leakage: checks.md
       - Sign off a model: signing-off.md
       - Sign off a classifier: sign-off-classifier.md
@@ -110,6 +111,8 @@ nav:
           - api/measures.md
           - api/bounds.md
       - Command line: command-line.md
+      - Options: options.md
+      - JSON: json.md
       - Reading tables: tables.md
       - Labels and probabilities: labels.md
       - findings.md

@@ -31,13 +31,13 @@ WIDTH, SCALE, MARGIN = 960, 1.5, 30
 HEIGHT = 955  # So that the explorer's sliders, which stay on the screen, cover nothing.
 
 COMMANDS = [
-    # The audit of `make demo`, with a seed.
-    "audit build/demo/biopsies.csv --target diagnosis --positive malignant --holdout 0.3 --seed 0"
+    # The audit of `make demo`.
+    "audit build/demo/biopsies.csv --target diagnosis --positive malignant --holdout 0.3"
     " --model sklearn.ensemble:RandomForestClassifier"
     " --against sklearn.tree:DecisionTreeClassifier --out demo",
     # The leak of docs/reading-the-report.md.
     "audit taxed_houses.csv --target price --model sklearn.linear_model:Ridge"
-    " --require rmse<=40 --no-twins --seed 0 --out leak",
+    " --metric rmse --require q90<=65 --no-twins --out leak",
     # The first example of docs/signing-off.md.
     "certify test.csv --truth outcome --prediction score --positive sick --threshold 0.5"
     " --metric f1 --require recall>=0.95 --require precision>=0.9"
@@ -47,11 +47,15 @@ COMMANDS = [
 
 # Each picture shows one page, from the top of one element to the bottom of another.
 DEMO, LEAK, SIGN_OFF = "demo/report.html", "leak/report.html", "filed/certificate.html"
+RIVALS, FIGURES, TWINS = (
+    f"section:has(> h2:text('{title}'))"
+    for title in ("Against reference models", "A closer look", "Why a training error")
+)
 PICTURES = {
     "report.png": (DEMO, "h1", "table"),
-    "report-rivals.png": (DEMO, "h2:text('reference models')", "table:has-text('its own value')"),
-    "report-figures.png": (DEMO, "section.together", "section.together"),
-    "report-twins.png": (DEMO, ".scroll:has(.numbers)", ".scroll:has(.numbers)"),
+    "report-rivals.png": (DEMO, RIVALS, RIVALS),
+    "report-figures.png": (DEMO, FIGURES, FIGURES),
+    "report-twins.png": (DEMO, TWINS, f"{TWINS} table"),
     "report-leak.png": (LEAK, "h1", ".findings"),
     "sign-off.png": (SIGN_OFF, "h1", "table"),
     "explorer.png": ("explorer.html", "#twins", "#twins"),

@@ -59,8 +59,8 @@ def test_every_figure_is_drawn_by_one_example_or_is_a_screenshot():
     assert sorted(drawn) == sorted(path.name for path in ROOT.glob("docs/figures/*"))
 
 
-def test_the_links_of_the_readme_lead_somewhere():
-    page = ROOT / "README.md"
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "CHANGELOG.md"], ids=lambda p: p.name)
+def test_the_links_of_pages_outside_the_site_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
         target = ROOT / name if name else page
         assert target.exists()
@@ -95,6 +95,7 @@ def check(tmp_path, monkeypatch):
         ("```python\nimport warnings\nwarnings.warn('odd')\n```", "UserWarning"),
         ("```sh\nermlab plan --wrong\n```\n\n```text\n```", "status 2"),
         ("```sh\nermlab reproduce --wrong\n```", "--wrong"),
+        ("```python\nprint(1)\n```\n\n<!-- until: 2 -->\n```text\n1\n```", "No line of the output"),
         ("```sh\nls\n```\n\n```text\na\n```", "no command that is run"),
         ("```python\nimport pylab\npylab.figure().savefig('twins.png')\n```", "twins.png differs"),
     ],
@@ -108,6 +109,18 @@ def test_an_update_writes_the_output_and_then_the_page_passes(check):
     page += "\n```text\n{}```\n"
     right = page.format("2\n", "0.5\n")
     assert check(page.format("", "old\n"), update=True) == check(right) == ("", right)
+
+
+def test_an_excerpt_shows_only_its_lines_and_marks_the_gaps(check):
+    page = "```python\nprint(*'abcd', sep='\\n')\n```\n\n"
+    page += "<!-- from: b until: d -->\n```text\n{}```\n"
+    right = page.format("[...]\nb\nc\n[...]\n")
+    assert check(page.format(""), update=True) == check(right) == ("", right)
+
+
+def test_the_page_of_options_is_as_they_are_declared():
+    script = runpy.run_path(str(ROOT / ".ci/write_options.py"))
+    assert script["page_as_declared"]() == script["PAGE"].read_text("utf-8")
 
 
 @pytest.mark.parametrize("name", ["sign_off.py", "research.py"])
