@@ -111,6 +111,8 @@ nav:
           - api/measures.md
           - api/bounds.md
       - Command line: command-line.md
+      - Options: options.md
+      - JSON: json.md
       - Reading tables: tables.md
       - Labels and probabilities: labels.md
       - findings.md
