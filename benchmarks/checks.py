@@ -17,7 +17,6 @@ from joblib import Parallel, delayed
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from ermlab.checks import KINDS
 from ermlab.checks.of_audit import check_trial
 from ermlab.checks.trial import Trial, losses_on
 from ermlab.tables.dataset import Dataset, Roles, read_dataset
@@ -129,7 +128,8 @@ def share(hits: list[bool]) -> str:
 
 
 def summary(ours: list[Outcome], peer: list[Outcome]) -> Iterator[dict[str, object]]:
-    groups = {kind: lambda o, kind=kind: o.kind == kind for kind in KINDS}
+    kinds = dict.fromkeys(kind for kind, _, _ in all_flaws())
+    groups = {kind: lambda o, kind=kind: o.kind == kind for kind in kinds}
     groups["all flaws"] = lambda o: o.kind != "clean"
     for text in dict.fromkeys(o.description for o in ours if o.kind == "clean"):
         groups[f"clean, {text}"] = lambda o, text=text: o.description == text

@@ -14,7 +14,7 @@ n_rows, _ = ermlab.bounds.plan_error_rate(0.08, LIMIT, power=0.95)
 print(f"If the error rate is 8%, {n_rows} held-out rows will likely certify {LIMIT:.0%}.\n")
 X_test, y_test = problem.sample(n_rows, random_state=1)
 
-# Two claims from the same rows share delta.
+# Each bound holds on its own. With half of delta each, the two also hold together.
 certificate = ermlab.certify(new, X_test, y_test, loss="zero_one", delta=0.025)
 comparison = ermlab.compare_predictions(
     y_test, new.predict(X_test), old.predict(X_test), loss="zero_one", delta=0.025

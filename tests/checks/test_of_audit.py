@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ermlab.checks.acceptance import accept, read_accepted, with_way_out
+from ermlab.checks.acceptance import accept, read_accepted
 from ermlab.checks.of_audit import check_trial
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
@@ -49,18 +49,18 @@ def test_a_kind_accepts_all_its_findings_and_no_others():
     findings = [Finding(kind, "Odd.", ("a", "b"), "serious") for kind in ("shift", "order")]
     assert [f.is_serious for f in accept(findings, ["shift"])] == [False, True]
     *kept, unused = accept(findings, ["shift:a"])
-    assert kept == findings
+    assert [(f.kind, f.is_serious) for f in kept] == [("shift", True), ("order", True)]
     assert unused.kind == "unused_option"
 
 
 def test_the_way_out_is_a_flag_on_the_command_line():
     with naming_flags():
-        finding = with_way_out(Finding("order", "Odd.", ("sold: at",), "serious"))
+        (finding,) = accept([Finding("order", "Odd.", ("sold: at",), "serious")], None)
     assert finding.message.endswith("--accept 'order:sold: at'.")
     assert accept([finding], "order:sold: at")[0].accepted
 
 
 @pytest.mark.parametrize("entry", ["leak", "ambiguous_missing", "", True])
-def test_only_the_checks_can_be_accepted(entry):
+def test_only_what_may_be_a_false_alarm_can_be_accepted(entry):
     with pytest.raises(InputError, match="The kinds are 'target_leak'"):
         read_accepted(entry)

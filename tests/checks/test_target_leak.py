@@ -61,7 +61,8 @@ def test_no_column_of_a_small_wide_table_fits_by_luck(serious, rng):
 
 def leaks_in_a_backtest(y, **inputs):
     frame = pl.DataFrame({"date": np.arange(len(y)).astype("M8[D]"), "y": y, **inputs})[2:]
-    found = audit(frame, target="y", time="date", model=LinearRegression(), random_state=0)
+    options = {"twins": False, "rivals": False, "random_state": 0}
+    found = audit(frame, target="y", time="date", model=LinearRegression(), **options)
     return [finding for finding in found.findings if finding.kind == "target_leak"]
 
 

@@ -14,8 +14,9 @@ from scipy.stats import beta
 from typer.testing import CliRunner
 
 from ermlab.cli import app
-from ermlab.workflows.auditing import twins
+from ermlab.workflows.auditing import networks
 
+QUICK = "--no-twins --no-rivals"
 MODELS = """
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -79,8 +80,7 @@ def page():
 
 def test_regression():
     found = report("data.csv --target y --seed 1")
-    assert (found["schema_version"], found["seed"], found["delta"]) == (1, 1, 0.05)
-    assert found["delta_per_side"] == 0.05 / 14
+    assert (found["schema_version"], found["seed"], found["delta"]) == (2, 1, 0.05)
     data, models = found["data"], found["models"]
     assert (data["rows"], data["test_rows"], data["task"]) == (1000, 200, "regression")
     assert data["features"] == ["x", "other", "colour"]
@@ -89,7 +89,7 @@ def test_regression():
     assert models["constant"]["upper"] < models["bad"]["lower"]
     assert models["constant"]["lower"] < 64 / 3 + 1 / 4 + 1 / 3 < models["constant"]["upper"]
     for score in models.values():
-        assert score["lower"] <= score["clipped_test_loss"] <= score["upper"]
+        assert score["lower"] <= score["test_loss"] <= score["upper"]
         assert score["rmse"]["upper"] == pytest.approx(score["upper"] ** 0.5)
     for net in found["networks"].values():
         assert (net["train_rows_exact"], net["test_rows_matching"]) == (256, 200)
@@ -97,24 +97,25 @@ def test_regression():
     assert models["good_boosted"]["train_loss"] == models["bad_boosted"]["train_loss"] == 0
     assert models["good_boosted"]["upper"] < models["bad_boosted"]["lower"]
     assert list(found["networks"]) == ["good", "bad", "good_boosted", "bad_boosted"]
-    assert "the same training error: zero. Yet" in page()
-    assert "contains its training table" in page()
+    assert [gap["outcome"] for gap in found["twin_gaps"].values()] == ["worse", "worse"]
+    assert "zero. Yet" in page()
+    assert "contain the training table" in page()
     assert not re.search(r'(src|href)="(?!data:)|<script', page())
 
 
-def test_classification_intervals_hold_jointly():
+def test_classification_intervals_each_have_all_of_delta():
     found = report(
         "two.parquet --target y --delta 0.16 --model sklearn.tree:DecisionTreeClassifier"
     )
     assert (found["data"]["task"], found["data"]["classes"]) == ("classification", [3, 7])
-    assert found["delta_per_side"] == pytest.approx(0.01)
     errors = round(200 * found["models"]["user"]["test_loss"])
     assert found["models"]["user"]["upper"] == pytest.approx(
-        beta.isf(0.01, errors + 1, 200 - errors)
+        beta.isf(0.16, errors + 1, 200 - errors)
     )
-    assert page().index("Your model, DecisionTreeClassifier") < page().index("Two ReLU networks")
-    assert "certified to beat a constant" in page()
-    assert report("two.parquet --target y --task regression")["data"]["task"] == "regression"
+    assert page().index("Your model, DecisionTreeClassifier") < page().index("bad twin")
+    assert found["comparisons"]["constant"]["outcome"] == "better"
+    found = report(f"two.parquet --target y --task regression {QUICK}")
+    assert found["data"]["task"] == "regression"
 
 
 @pytest.mark.parametrize(
@@ -130,36 +131,35 @@ def test_classification_intervals_hold_jointly():
 )
 def test_the_task_follows_the_target(labels, task):
     pl.DataFrame({"x": range(60), "y": labels * (60 // len(labels))}).write_csv("t.csv")
-    assert report("t.csv --target y --seed 0")["data"]["task"] == task
+    assert report(f"t.csv --target y --seed 0 {QUICK}")["data"]["task"] == task
 
 
-def test_the_printed_command_reproduces_a_fresh_seed():
+def test_the_printed_command_repeats_the_run_whose_seed_comes_from_the_data():
     arguments = "data.csv --target y --y-range -10 10 --drop other"
     arguments += " --model sklearn.tree:ExtraTreeRegressor"
     first, first_page = report(arguments), page()
-    assert report(arguments)["seed"] != first["seed"]
+    assert report(arguments) == first
+    assert f"--seed {first['seed']}" in first["command"]
     assert run(first["command"].removeprefix("ermlab audit")).exit_code == 0
     assert page() == first_page
     assert html.escape(first["command"]) in first_page
 
 
-def test_only_the_training_rows_set_ranges_and_preprocessing():
+def test_only_the_training_rows_set_the_preprocessing_and_nothing_is_clipped():
     Path("train.csv").write_text("x,c,y\n" + "".join(f"{i},a,{i}\n" for i in range(11)) + ",a,5\n")
     Path("test.csv").write_text("y,x,c,more\n105,500,1,0\n3,3,a,0\n0,4,a,0\n5,,2,0\n,1,a,0\n")
     found = report("train.csv --target y --test test.csv --model my_models:Huge")
     data, constant, user = found["data"], found["models"]["constant"], found["models"]["user"]
-    assert data["y_range"] == [0, 10]
+    assert data["y_range"] is None
     assert data["inputs"] == ["x", "x is missing", "c = a"]
     assert "median 5" in data["columns"]["x"]
-    assert (data["rows"], data["rows_without_target"], data["clipped_rows"]) == (16, 1, 1)
+    assert (data["rows"], data["rows_without_target"]) == (16, 1)
     assert (data["repeated_inputs"], data["repeated_rows"]) == (2, 1)
-    assert constant["test_loss"] == (100**2 + 4 + 25) / 4
-    assert constant["clipped_test_loss"] == (25 + 4 + 25) / 4
-    assert (user["clipped_test_loss"], user["clipped_predictions"]) == ((49 + 100 + 25) / 4, 4)
-    assert "labels and predictions clipped to [0.0, 10.0]" in page()
-    assert "do not certify" in page()
-    assert "In test.csv: Left out: 1 row in which 'y' is empty" in " ".join(found["notes"])
-    assert "Clipping changes 4 predictions and 1 label there" in page()
+    assert constant["test_loss"] == pytest.approx((100**2 + 4 + 25) / 4)
+    assert user["test_loss"] == pytest.approx((895**2 + 997**2 + 1000**2 + 995**2) / 4)
+    assert user["rmse"]["upper"] == found["metrics"]["rmse"]["upper"]
+    assert not user["proved"]
+    assert any("In test.csv: Left out: 1 row" in note["message"] for note in found["findings"])
 
 
 def test_inputs_that_float32_would_merge_get_float64_networks(rng):
@@ -191,9 +191,9 @@ def test_the_saved_twins_have_the_reported_errors(kind):
 
 def test_the_intervals_are_for_the_networks_and_not_the_estimators(monkeypatch):
     honest = report("data.csv --target y --seed 1")
-    assert "Yet the good network's true" in html.unescape(page())
-    build = twins.to_network
-    monkeypatch.setattr(twins, "to_network", lambda twin, dtype: build(twin, dtype=dtype) + 5)
+    assert honest["networks"]["good"]["certified"]
+    build = networks.to_network
+    monkeypatch.setattr(networks, "to_network", lambda twin, dtype: build(twin, dtype=dtype) + 5)
     shifted = report("data.csv --target y --seed 1")
     assert shifted["models"]["good"]["lower"] > honest["models"]["good"]["upper"]
     assert shifted["twin_gaps"]["good"]["lower"] != honest["twin_gaps"]["good"]["lower"]
@@ -227,8 +227,9 @@ def test_names_stay_text(rng):
 
 @pytest.mark.parametrize("name", ["instance", "process", "Plain"])
 def test_unfitted_models_are_accepted(name):
-    found = report(f"data.csv --target y --seed 0 --model my_models:{name}")
-    assert found["models"]["user"]["upper"] < 15
+    found = report(f"data.csv --target y --seed 0 --model my_models:{name} {QUICK}")
+    assert found["metrics"]["rmse"]["upper"] < 1.5
+    assert found["models"] == found["comparisons"] == {}
 
 
 @pytest.mark.parametrize(
@@ -277,7 +278,7 @@ def test_groups_are_split_and_certified_whole():
     data, good = found["data"], found["models"]["good"]
     assert (data["test_groups"], data["repeated_inputs"]) == (20, 0)
     assert data["left_out"] == {"patient": "it names the groups"}
-    assert good["lower"] < good["clipped_test_loss"] < good["upper"]
+    assert good["lower"] < good["test_loss"] < good["upper"]
     assert "held-out groups are independent" in page()
     frame[:30].write_csv("again.csv")
     for flags, message in {
@@ -295,15 +296,14 @@ def test_groups_are_split_and_certified_whole():
 )
 def test_declared_ranges_add_training_only_bounds(flags):
     found = report(f"{flags} --target y --seed 1")
-    assert found["delta_per_side"] == 0.05 / 20
     assert list(found["data"]["ranges"]) == ["x", "other"]
     assert len(found["training_only"]) == 2
     for name, bound in found["training_only"].items():
         score = found["models"][name]
-        assert (bound["delta"], bound["n"]) == (0.0025, 800)
+        assert (bound["delta"], bound["n"]) == (0.05, 800)
         assert bound["empirical"] == pytest.approx(score["train_loss"])
         assert score["test_loss"] < bound["upper"] < found["models"]["constant"]["test_loss"]
-    assert "With no held-out rows" in page()
+    assert "training-only" in page()
     assert flags.split()[-1] in found["command"]
 
 

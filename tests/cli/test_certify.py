@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 from ermlab import bounds, certify_predictions, compare_predictions
 from ermlab.cli import app
+from ermlab.core import text
 
 
 @pytest.fixture(autouse=True)
@@ -38,19 +39,24 @@ def certify(flags, status=0, table="t.csv"):
     return json.loads(run(f"certify {table} {flags} --json", status).stdout)
 
 
+def bound(flags, table="t.csv"):
+    """Return the certificate of a run that has only one."""
+    (found,) = certify(flags, table=table)["certificates"]
+    return found
+
+
 def test_labels_get_the_exact_binomial_bound_and_gate_a_build(frame):
     errors = (frame["y"] != frame["label"]).sum()
     flags = "--truth y --prediction label --loss zero_one"
-    found = certify(flags)
+    found = bound(flags)
     assert found["upper"] == pytest.approx(beta.ppf(0.95, errors + 1, 900 - errors))
-    assert (found["n"], found["passed"], found["beats_constant"]) == (900, None, True)
+    assert (found["n"], certify(flags)["passed"], found["beats_constant"]) == (900, None, True)
     assert certify(f"{flags} --max-risk {found['upper']}")["passed"] is True
     assert certify(f"{flags} --max-risk {found['upper'] * 0.999}", 3)["passed"] is False
-    assert (
-        "fresh sample may pass" in run(f"certify t.csv {flags} --max-risk {errors / 899}", 3).output
-    )
-    assert "certified to be too high" in run(f"certify t.csv {flags} --max-risk 0.01", 3).output
-    assert "The true error rate is at most" in run(f"certify t.csv {flags}").output
+    for limit, outcome in (errors / 899, "undecided"), (0.01, "failed"):
+        (decision,) = certify(f"{flags} --max-risk {limit}", 3)["requirements"]
+        assert (decision["outcome"], decision["bound"]) == (outcome, found["upper"])
+    assert text.upper_bound(found["upper"]) in run(f"certify t.csv {flags}").output
 
 
 @pytest.mark.parametrize(
@@ -70,7 +76,7 @@ def test_every_way_to_write_the_same_classes(frame, flags):
         from_numpy=pl.Series([f"{label:.18e}" for label in frame["y"]]),
         signs=2.0 * pl.col("y") - 1,
     ).write_csv("other.csv", separator=";")
-    found = certify(f"{flags} --loss zero_one", table="other.csv")
+    found = bound(f"{flags} --loss zero_one", table="other.csv")
     assert found["empirical"] == pytest.approx((frame["y"] != frame["label"]).mean())
 
 
@@ -83,7 +89,7 @@ def test_every_way_to_write_the_same_classes(frame, flags):
     ],
 )
 def test_the_command_agrees_with_python(frame, flags, columns, options):
-    found = certify(f"--truth {columns[0]} --prediction {columns[1]} {flags}")
+    found = bound(f"--truth {columns[0]} --prediction {columns[1]} {flags}")
     expected = certify_predictions(*frame[columns], random_state=found["seed"], **options)
     for key in ("empirical", "upper", "lower", "baseline"):
         assert found[key] == getattr(expected, key)
@@ -91,31 +97,33 @@ def test_the_command_agrees_with_python(frame, flags, columns, options):
 
 def test_caps_and_tolerances(frame):
     flags = "--truth price --prediction guess --loss"
-    found = certify(f"{flags} tolerance --tolerance 0.25")
+    found = bound(f"{flags} tolerance --tolerance 0.25")
     assert found["empirical"] == pytest.approx((frame["p"] > 0.25).mean())
-    assert certify(f"{flags} absolute --cap 0.5")["empirical"] == pytest.approx(
+    assert bound(f"{flags} absolute --cap 0.5")["empirical"] == pytest.approx(
         frame["p"].clip(0, 0.5).mean()
     )
-    assert certify("--truth word --positive spam --prediction p --loss log --cap 5")[
+    assert bound("--truth word --positive spam --prediction p --loss log --cap 5")[
         "beats_constant"
     ]
-    assert "(RMSE) is at most" in run(f"certify t.csv {flags} squared --y-range 0 10").output
+    squared, rmse = certify(f"{flags} squared --metric rmse --y-range 0 10")["certificates"]
+    assert rmse["upper"] == pytest.approx(squared["upper"] ** 0.5)
 
 
-def test_columns_and_segments_share_delta(frame):
+def test_columns_share_delta_and_segments_do_not(frame):
     found = certify("--truth y --prediction label --prediction coin --loss zero_one --by region")
     entries = found["certificates"]
     assert [entry["segment"] for entry in entries[:4]] == [None, "(empty)", "<b>[red]", "NA"]
-    assert sum(entry["delta"] for entry in entries) == pytest.approx(found["delta"])
+    assert [entry["delta"] for entry in entries] == [found["delta"] / 2] * 8
     rows = frame.filter(region="NA")
     errors = (rows["y"] != rows["label"]).sum()
-    assert entries[3]["upper"] == pytest.approx(beta.isf(0.05 / 12, errors + 1, len(rows) - errors))
-    assert (found["prediction"], found["upper"]) == ("coin", max(e["upper"] for e in entries))
+    assert entries[3]["upper"] == pytest.approx(beta.isf(0.05 / 2, errors + 1, len(rows) - errors))
+    assert [entry["prediction"] for entry in entries] == ["label"] * 4 + ["coin"] * 4
+    assert found["metrics"]["zero_one"]["upper"] == entries[0]["upper"]
 
 
 def test_against_and_groups(frame):
     flags = "--truth y --prediction label --against coin --loss zero_one --group patient --seed 3"
-    found = certify(f"{flags} --max-risk 0")
+    found = certify(f"{flags} --max-risk 0")["metrics"]["zero_one_diff"]
     expected = compare_predictions(
         *frame["y", "label", "coin"],
         loss="zero_one",
@@ -123,7 +131,7 @@ def test_against_and_groups(frame):
         random_state=3,
     )
     assert (found["upper"], found["n"], found["unit"]) == (expected.upper, 150, "group")
-    assert "certified to be better" in run(f"certify t.csv {flags}").output
+    assert (found["outcome"], found["proved"]) == ("better", True)
     run(f"certify t.csv {flags} --max-risk -0.9", 3)
 
 
@@ -145,10 +153,9 @@ def test_the_page_is_a_record_that_repeats_itself():
 def test_a_missing_truth_is_counted_and_a_missing_prediction_refused():
     Path("gaps.csv").write_text("a,b\n1,1\n,0\n0,1\n")
     found = certify("--truth a --prediction b --loss zero_one", table="gaps.csv")
-    assert (found["n"], found["notes"]) == (
-        2,
-        ["Left out: 1 row in which 'a' is empty, NA or the like (line 3)."],
-    )
+    assert (found["metrics"]["zero_one"]["n"], found["data"]["rows_without_target"]) == (2, 1)
+    (note,) = found["findings"]
+    assert (note["columns"], "line 3" in note["message"]) == (["a"], True)
     assert (
         "lacks one in line 3"
         in run("certify gaps.csv --truth b --prediction a --loss zero_one", 2).stderr
@@ -242,31 +249,33 @@ def test_classes_are_never_misread_in_silence(rows, flags, expected):
     if isinstance(expected, str):
         assert expected in run(f"certify odd.csv {flags}", 2).stderr
     else:
-        assert certify(flags, table="odd.csv")["empirical"] == expected
+        assert bound(flags, table="odd.csv")["empirical"] == expected
 
 
 @pytest.mark.parametrize("gap", [".", "-", "None"])
 def test_a_gap_among_numbered_classes_is_no_class(frame, gap):
     y = pl.when(pl.int_range(900) < 100).then(pl.lit(gap)).otherwise(pl.col("y").cast(str))
     frame.with_columns(y=y).write_csv("t.csv")
-    found = certify("--truth y --prediction label --loss zero_one")
+    found = bound("--truth y --prediction label --loss zero_one")
     assert (found["n"], found["empirical"]) == (800, (frame["y"] != frame["label"])[100:].mean())
 
 
 def test_a_dash_beside_one_number_is_a_class():
     Path("t.csv").write_text("y,p\n" + "1,1\n-,-\n-,1\n1,1\n" * 5)
-    found = certify("--truth y --prediction p --loss zero_one")
+    found = bound("--truth y --prediction p --loss zero_one")
     assert (found["n"], found["empirical"]) == (20, 0.25)
 
 
 def test_rows_that_a_range_or_a_cap_flatters_are_counted(frame):
     flags = "--truth price --prediction guess --loss absolute"
     outside, large = (frame["guess"] > 10).sum(), (frame["p"] >= 0.5).sum()
-    (note,) = certify(f"{flags} --y-range 0 10")["notes"]
-    assert note.startswith(f"In {outside} rows 'guess' is outside --y-range")
-    (note,) = certify(f"{flags} --cap 0.5")["notes"]
-    assert note == f"In {large} rows the loss of 'guess' reaches --cap."
-    assert certify(f"{flags} --y-range 0 11 --cap 2")["notes"] == []
+    for more, rows in ("--y-range 0 10", outside), ("--cap 0.5", large):
+        found = bound(f"{flags} {more}")
+        (note,) = found["findings"]
+        assert f" {rows} rows" in note["message"]
+        assert found["empirical"] < found["raw"] == pytest.approx(frame["p"].mean())
+    found = bound(f"{flags} --y-range 0 11 --cap 2")
+    assert (found["findings"], found["raw"]) == ([], None)
 
 
 def test_a_confidence_typed_as_delta_gets_a_warning():

@@ -128,10 +128,10 @@ def test_loops_run_where_their_cache_has_no_room_and_never_as_an_older_version()
 
 def test_ctrl_c_inside_a_callback_from_c_is_not_lost():
     program = """
-import ctypes, ermlab.workflows.signoff.plan
+import ctypes, ermlab.workflows.plan
 def interrupted():
     raise KeyboardInterrupt
-ermlab.workflows.signoff.plan.make_plan = lambda *_, **__: ctypes.CFUNCTYPE(None)(interrupted)()
+ermlab.workflows.plan.make_plan = lambda *_, **__: ctypes.CFUNCTYPE(None)(interrupted)()
 """
     result = run_python(program + PLAN)
     assert (result.returncode, result.stdout) == (130, "")
@@ -140,7 +140,7 @@ ermlab.workflows.signoff.plan.make_plan = lambda *_, **__: ctypes.CFUNCTYPE(None
 
 def test_what_ctrl_c_leaves_half_built_ends_quietly():
     program = """
-import os, sys, ermlab.workflows.signoff.plan
+import os, sys, ermlab.workflows.plan
 class HalfBuilt:
     def __del__(self):
         self.missing
@@ -150,7 +150,7 @@ class HalfLoaded:
 def interrupted(*_, **__):
     sys.half_loaded, half_built = HalfLoaded(), HalfBuilt()
     raise KeyboardInterrupt
-ermlab.workflows.signoff.plan.make_plan = interrupted
+ermlab.workflows.plan.make_plan = interrupted
 """
     result = run_python(program + PLAN)
     assert result.returncode == 130

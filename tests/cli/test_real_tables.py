@@ -14,7 +14,9 @@ import ermlab
 from ermlab.cli import app
 from ermlab.table_models import predicting, training
 from ermlab.tables import schema
-from ermlab.workflows.auditing import split, twins
+from ermlab.workflows.auditing import networks, split
+
+QUICK = "--no-twins --no-rivals"
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +44,10 @@ def run(command, status=0):
 def audit(arguments):
     run(f"audit {arguments} --seed 0 --out out")
     return json.loads(Path("out/report.json").read_text())
+
+
+def messages(found):
+    return " ".join(finding["message"] for finding in found["findings"])
 
 
 def predictions(arguments):
@@ -76,14 +82,15 @@ def test_every_command_gives_the_clean_result(frame, save):
     assert predictions(saved) == frame["y"].to_list()
     flags = "--truth y --prediction x --loss absolute --cap 2000 --seed 0 --json"
     found, clean = (json.loads(run(f"certify {table} {flags}")) for table in (saved, "clean.csv"))
-    assert (found["n"], found["upper"]) == (100, clean["upper"])
-    assert ("line 103 (totals or the like)" in " ".join(found["notes"])) == (save is german)
+    ours, theirs = found["metrics"]["absolute"], clean["metrics"]["absolute"]
+    assert (ours["n"], ours["upper"]) == (100, theirs["upper"])
+    assert ("line 103 (totals or the like)" in messages(found)) == (save is german)
 
 
 def test_the_report_says_how_each_column_was_read(frame):
     german(frame)
-    found = audit("saved --target y")
-    data, notes = found["data"], " ".join(found["notes"])
+    found = audit(f"saved --target y {QUICK}")
+    data, notes = found["data"], messages(found)
     assert data["read_as"].startswith("Windows-1252 text with semicolons")
     assert data["columns"] == {
         "X": "number; written with decimal commas and thousands separators",
@@ -182,9 +189,9 @@ def test_a_class_called_na(frame):
 def test_a_large_audit_works_on_samples_and_says_so(frame, monkeypatch):
     monkeypatch.setattr(split, "MAX_TRAINING_VALUES", 4 * 50)
     monkeypatch.setattr(split, "MAX_HELD_OUT_VALUES", 4 * 10)
-    monkeypatch.setattr(twins, "MAX_SPIKE_VALUES", 4 * 30)
+    monkeypatch.setattr(networks, "MAX_SPIKE_VALUES", 4 * 30)
     found = audit("clean.csv --target y")
-    data, notes = found["data"], " ".join(found["notes"])
+    data, notes = found["data"], messages(found)
     assert (data["train_rows"], data["test_rows"], data["rows_not_sampled"]) == (50, 10, 40)
     assert "The other 40 are not used" in notes
     assert "a random sample of 30 of the 50 training inputs" in notes
@@ -197,7 +204,7 @@ def test_a_large_audit_works_on_samples_and_says_so(frame, monkeypatch):
     assert "need all training rows" in refusal
 
     frame.with_columns(pair=pl.int_range(100) // 2).write_csv("pairs.csv")
-    data = audit("pairs.csv --target y --group pair")["data"]
+    data = audit(f"pairs.csv --target y --group pair {QUICK}")["data"]
     assert (data["test_groups"], data["test_rows"]) == (5, 10)
 
 
@@ -245,7 +252,7 @@ def test_a_dot_is_a_gap_whether_or_not_the_task_is_named(frame):
     for task in ("", "--task classification"):
         assert "25 rows in which 'y' is empty" in run(f"fit t.csv --target y {task} --out m")
         assert ermlab.load("m").classes_.tolist() == [0, 1]
-    assert "whose target is known" in " ".join(audit("t.csv --target y")["assumptions"])
+    assert "whose truth is known" in " ".join(audit(f"t.csv --target y {QUICK}")["assumptions"])
 
 
 def test_a_flag_without_effect_is_pointed_out():
@@ -261,7 +268,7 @@ def test_the_formats_of_predictions(frame):
     assert "as .csv, .tsv or .parquet; got p.xlsx" in run("predict m t.csv --out p.xlsx", 2)
     labelled.with_columns(p=pl.Series(predictions("t.csv"))).write_csv("both.csv")
     said = run("certify both.csv --truth y --prediction p --loss zero_one --json")
-    assert json.loads(said)["empirical"] == 0
+    assert json.loads(said)["metrics"]["zero_one"]["empirical"] == 0
 
 
 def test_predictions_of_several_targets(rng):

@@ -44,10 +44,6 @@ OTHER_CLASSES = {
     "Schema": "ermlab.tables.schema",
     "Sweep": "ermlab.lab.sweeps",
 }
-NOT_PROMISED = {
-    "Audit": "verdict delta_per_side loss max_loss view",
-    "Certificate": "other_trim trims_extremes trimmed details guarantee has_perfect_constant",
-}
 
 
 def public_objects():
@@ -78,7 +74,7 @@ def documented_members(cls):
             is_code = inspect.isroutine(member) or isinstance(member, property)
             if is_code and member.__doc__ and not re.search("^_|_request$", name):
                 names.add(name)
-    return sorted(names - set(NOT_PROMISED.get(cls.__name__, "").split()))
+    return sorted(names)
 
 
 def interface():

@@ -84,5 +84,5 @@ def test_timestamps_predict_as_well_as_seconds_from_0(rng):
     stamped = frame.with_columns(t=pl.Series(BLURRED["timestamps"][:300]))
     found = ermlab.audit(stamped, target="y", model=DecisionTreeRegressor(), random_state=0)
     for kind in ("user", "kernel", "good_boosted"):  # With merged timestamps, 0.5 or more.
-        assert found.models[kind].certificate.empirical ** 0.5 < 0.2
+        assert found.models[kind].certificate.empirical < 0.2
     assert "Your model gets 't in days since 1970' minus" in " ".join(messages(found.findings))

@@ -38,7 +38,7 @@ def audit(tmp_path):
             for name, part in zip(("train", "test"), tables, strict=True):
                 write(part, tmp_path / name)
             tables = tmp_path / "train", tmp_path / "test"
-        options = {"twins": False, "random_state": 0} | options
+        options = {"twins": False, "rivals": False, "random_state": 0} | options
         return ermlab.audit(tables[0], test=tables[1], target=target, model=model, **options)
 
     return run

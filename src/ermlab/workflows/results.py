@@ -1,7 +1,7 @@
 """The results that users get, and the record of the call that made one."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ermlab.core.declaring import given
 from ermlab.core.options import python_call
@@ -43,6 +43,15 @@ class SignOff(Report):
     """
 
     file_name: ClassVar[str] = "certificate"
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the bounds describe past rows in time order, and promise nothing of new ones."""
+        return self.data.time is not None
+
+    def requirements_as_dicts(self) -> list[dict[str, Any]]:
+        """Return each decision as values that JSON can hold."""
+        return list(self.to_dict()["requirements"])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -44,17 +44,17 @@ def test_each_period_is_predicted_from_all_earlier_rows_and_no_others(sales):
                 calls.append((self.rows, (X.date.min() - self.latest).days))
             return np.full(len(X), self.median)
 
-    found = audit(sales, model=Spy(), inputs="frame")
+    found = audit(sales, model=Spy(), inputs="frame", metrics="mae")
     assert calls == [(480 + 24 * k, 1) for k in range(5)]
     periods = found.to_dict()["backtest"]["periods"]
     assert periods[0] == {"first": "2024-06-09", "last": "2024-06-16", "rows": 24}
 
     ordered = sales.sort_values("date").sales.to_numpy()
     errors = [abs(ordered[k : k + 24] - np.median(ordered[:k])) for k in range(480, 600, 24)]
-    assert found.metrics["absolute"].empirical == pytest.approx(np.mean(errors))
-    assert found.verdict.comparisons["constant"].certificate.empirical == pytest.approx(0)
-    assert found.metrics["absolute"].is_in_order
-    assert "promises nothing about later rows" in found.to_dict()["headline"]
+    assert found.metrics["mae"].empirical == pytest.approx(np.mean(errors))
+    assert found.comparisons["constant"].certificate.empirical == pytest.approx(0)
+    assert found.metrics["mae"].is_in_order
+    assert "promises nothing about later rows" in " ".join(found.assumptions)
     assert "are independent draws" not in found._repr_html_()
 
 
@@ -63,7 +63,7 @@ def test_same_as_last_time_follows_each_series(sales):
 
     def naive_error(**options):
         found = audit(sales, y_range=(0, 300), metrics="mae", **options)
-        return dict(found.verdict.comparisons["last"].certificate.terms)["other loss"]
+        return dict(found.comparisons["last"].certificate.terms)["other loss"]
 
     by_shop = ordered.groupby("shop").sales.diff().abs()
     assert naive_error(group="shop") == pytest.approx(by_shop[-120:].mean())
@@ -75,16 +75,16 @@ def test_classes_in_time_order_with_twins(sales):
     frame = sales[sales.shop == "a"].sort_values("date")
     frame["sales"] = np.where(np.arange(200) // 10 % 2, "high", "low")
     found = audit(frame, model=DummyClassifier(), twins=True, positive="high", holdout=0.5)
-    last = found.verdict.comparisons["last"]
+    last = found.comparisons["last"]
     assert (dict(last.certificate.terms)["other loss"], last.outcome) == (0.9, "worse")
     assert list(found.metrics) == ["accuracy", "precision", "recall"]
-    assert {score.method for score in found.models.values()} == {"sequential"}
+    assert {score.certificate.method for score in found.models.values()} == {"sequential"}
     assert "are independent draws" not in found._repr_html_()
 
 
 def test_a_test_table_must_be_later(sales):
     past, later = sales[sales.date < "2024-06-01"], sales[sales.date >= "2024-06-01"]
-    found = audit(past, test=later, model=None)
+    found = audit(past, test=later, model=None, rivals=False)
     assert (found.data.test_rows, found.to_dict()["backtest"]["refitted"]) == (144, False)
     with pytest.raises(InputError, match=r"ends at 2024-06-01, and .* starts at 2024-06-01"):
         audit(sales[sales.date <= "2024-06-01"], test=later)
@@ -97,7 +97,7 @@ def test_a_test_table_must_be_later(sales):
         ({"time": "sales"}, "different columns"),
         ({"time": "year"}, "has none"),
         ({"time": "gappy"}, "must have a value in every row"),
-        ({"metrics": "rmse"}, "no known range"),
+        ({"require": "rmse<=50"}, "y_range=.*approximate=True"),
         ({"metrics": "r2"}, "not a mean over rows"),
         ({"y_range": (0, 300), "range": {"price": (1, 2)}}, "need independent training rows"),
     ],
@@ -107,16 +107,25 @@ def test_what_a_backtest_refuses(sales, options, message):
         audit(sales.assign(year=2024, gappy=[None, *range(599)]), **options)
 
 
-def test_requirements_on_the_model_and_on_its_gain_share_delta(sales):
-    options = {"y_range": (0, 300), "metrics": "mae", "against": "old"}
-    for require, delta in (["mae<=50"], 0.05), (["mae<=50", "mae_diff<=0"], 0.025):
-        found = audit(sales.assign(old=0), require=require, **options)
-        assert [card.metrics["mae"].delta for card in found.verdict.cards] == [delta, delta]
+def test_errors_with_no_range_are_approximate_and_have_no_cap(sales):
+    found = audit(sales, rivals=False).metrics
+    assert list(found) == ["rmse", "mae"]
+    assert {(c.approximation, c.raw, c.is_in_order) for c in found.values()} == {
+        ("no_range", None, True)
+    }
+
+
+def test_requirements_on_the_model_and_on_its_gain_each_have_all_of_delta(sales):
+    options = {"y_range": (0, 300), "metrics": "mae", "against": "old", "rivals": False}
+    require = ["mae<=9", "mae_diff<=0"]
+    found = audit(sales.assign(old=0), require=require, **options)
+    assert {name: c.delta for name, c in found.metrics.items()} == {"mae": 0.05, "mae_diff": 0.05}
     assert "may be checked again" not in str(found.to_dict())
-    assert "better in mean absolute error (MAE) of predictions clipped" in str(found)
+    assert found.metrics["mae_diff"].outcome == "better"
+    assert "clipped" in found.metrics["mae_diff"].qualifier
 
 
 def test_a_segment_that_ended_before_the_periods_is_named(sales):
-    found = audit(sales[(sales.shop != "a") | (sales.date < "2024-03-01")], by="shop")
+    found = audit(sales[(sales.shop != "a") | (sales.date < "2024-03-01")], by="shop", rivals=False)
     (note,) = (finding for finding in found.findings if finding.kind == "empty_segment")
-    assert "No held-out row has 'a' for 'shop'" in note.message
+    assert ("'a'" in note.message, note.columns, note.is_serious) == (True, ("shop",), False)

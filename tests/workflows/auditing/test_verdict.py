@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -23,17 +22,17 @@ NUMBERS = ["age", "calls"]
 
 
 def audit(data, **options):
-    return ermlab.audit(data, **{"twins": False, "random_state": 0} | options)
+    return ermlab.audit(data, **{"twins": False, "rivals": False, "random_state": 0} | options)
 
 
 def test_the_models_bounds_pay_for_no_other_model(churn):
     options = {"target": "churn", "model": LogisticRegression(), "metrics": "accuracy"}
     alone = audit(churn, **options).metrics["accuracy"]
-    crowded = audit(churn, twins=True, against=DecisionTreeClassifier(), **options)
+    crowded = audit(churn, twins=True, rivals=True, against=DecisionTreeClassifier(), **options)
     right = round(120 * alone.empirical)
     assert alone.lower == pytest.approx(beta.ppf(0.05, right, 121 - right))
     assert crowded.metrics["accuracy"].lower == alone.lower
-    assert 1 - crowded.models["user"].upper < alone.lower
+    assert 1 - crowded.models["user"].upper == pytest.approx(alone.lower)
 
 
 def test_the_audit_certifies_as_a_sign_off_does(churn):
@@ -66,36 +65,36 @@ def test_the_default_metrics_suit_the_task(churn, rng):
     assert "auc" not in names(grouped, group="home", positive="left")
 
 
-def test_rivals_are_compared_by_paired_tests_that_share_delta(amounts):
+def test_rivals_are_compared_by_paired_tests(amounts):
     train, test = amounts[:300], amounts[300:]
     model = Ridge().fit(train[NUMBERS], train.amount)
-    found = audit(train, target="amount", test=test, model=model)
+    found = audit(train, target="amount", test=test, model=model, rivals=True)
     constant = np.full(300, train.amount.mean())
     expected = ermlab.compare_predictions(
-        test.amount, model.predict(test[NUMBERS]), constant, metric="rmse", delta=0.05 / 10
+        test.amount, model.predict(test[NUMBERS]), constant, metric="rmse"
     )
     comparisons = found.to_dict()["comparisons"]
     assert list(comparisons) == ["constant", "kernel", "kernel_ensemble", "boosted", "histogram"]
     assert comparisons["constant"]["upper"] == pytest.approx(expected.upper)
-    assert "certified to beat a constant, the mean of the training rows" in str(found)
-    assert "A test leaves out the worst or most extreme cases" in str(found)
+    assert (comparisons["constant"]["outcome"], expected.proved) == ("better", False)
+    assert "certified" not in str(found)
 
-    poor = audit(amounts, target="amount", model=DummyRegressor(), holdout=0.5)
-    assert poor.verdict.comparisons["constant"].outcome == "undecided"
-    assert "certified to be worse than ermlab's kernel machine" in str(poor)
+    poor = audit(amounts, target="amount", model=DummyRegressor(), holdout=0.5, rivals=True)
+    assert poor.comparisons["constant"].outcome == "undecided"
+    assert poor.comparisons["kernel"].outcome == "worse"
 
 
-def test_a_comparison_that_leaves_out_many_cases_decides_nothing(amounts):
-    found = audit(amounts, target="amount", model=Ridge(), metrics="mae", holdout=0.5)
-    constant = found.verdict.comparisons["constant"]
-    trimmed = replace(constant, certificate=replace(constant.certificate, trim=0.11))
-    assert (constant.outcome, trimmed.outcome) == ("better", "undecided")
+def test_a_range_proves_the_comparisons(amounts):
+    options = {"metrics": "mae", "holdout": 0.5, "y_range": (-50, 250), "rivals": True}
+    found = audit(amounts, target="amount", model=Ridge(), **options)
+    assert found.comparisons["constant"].outcome == "better"
+    assert all(comparison.certificate.proved for comparison in found.comparisons.values())
 
 
 def test_the_constant_suits_the_metric(amounts, rng):
     skewed = amounts.assign(amount=rng.lognormal(0, 1, 600))
     options = {"target": "amount", "model": DummyRegressor(strategy="median"), "metrics": "mae"}
-    assert audit(skewed, **options).verdict.comparisons["constant"].certificate.empirical == 0
+    assert audit(skewed, rivals=True, **options).comparisons["constant"].certificate.empirical == 0
 
 
 def test_requirements_on_the_model_and_on_its_gain_over_the_incumbent(amounts, tmp_path):
@@ -104,7 +103,8 @@ def test_requirements_on_the_model_and_on_its_gain_over_the_incumbent(amounts, t
 
     def run(*limits):
         flags = "--target amount --model sklearn.linear_model:Ridge --against old --no-twins"
-        flags += " --holdout 0.5 --seed 0 " + " ".join(f"--require {limit}" for limit in limits)
+        flags += " --no-rivals --approximate --holdout 0.5 --seed 0 "
+        flags += " ".join(f"--require {limit}" for limit in limits)
         result = CliRunner().invoke(app, ["audit", str(table), *flags.split(), "--out", tmp_path])
         return result.exit_code, json.loads((tmp_path / "report.json").read_text())
 
@@ -120,10 +120,10 @@ def test_requirements_on_the_model_and_on_its_gain_over_the_incumbent(amounts, t
 
 def test_a_segment_that_the_split_misses_passes_no_requirement(amounts):
     amounts["region"] = ["north"] * 599 + ["south"]
-    options = {"target": "amount", "model": Ridge(), "require": "mae<=30"}
+    options = {"target": "amount", "model": Ridge(), "require": "mae<=30", "approximate": True}
     assert audit(amounts, **options).passed
     found = audit(amounts, by="region", **options)
-    assert [e.certificate.n for e in found.verdict.own.entries[:3]] == [120, 120, 0]
+    assert [e.certificate.n for e in found.entries[:3]] == [120, 120, 0]
     assert found.passed is False
 
 
@@ -131,14 +131,14 @@ def test_cross_validation_is_for_small_tests_and_never_scores_a_fitted_row(amoun
     options = {"target": "amount", "model": KNeighborsRegressor(1)}
     found = audit(amounts, **options)
     estimate = found.to_dict()["cross_validation"]["estimates"]["rmse"]
-    assert found.verdict.training["rmse"] < estimate / 10
+    assert found.training["rmse"] < estimate / 10
     assert estimate == pytest.approx(found.metrics["rmse"].empirical, rel=0.25)
     assert "no bound" in str(found)
     assert audit(amounts, holdout=0.4, **options).to_dict()["cross_validation"] is None
 
     copied = pd.concat([amounts[:150].assign(home=range(150))] * 3)
     grouped = audit(copied, group="home", **options)
-    assert grouped.verdict.cross_validated["rmse"] > 15
+    assert grouped.cross_validated["rmse"] > 15
 
 
 def test_without_a_model_the_training_rows_choose_a_reference(rng):
@@ -148,25 +148,26 @@ def test_without_a_model_the_training_rows_choose_a_reference(rng):
     smooth = steps.assign(y=np.sin(9 * x.sum(axis=1)) + rng.normal(0, 0.01, 900))
     for_steps, for_smooth = ("boosted", "kernel_ensemble"), ("kernel",)  # Those follow the axes.
     for train, test, kinds in (steps, smooth, for_steps), (smooth, steps, for_smooth):
-        found = audit(train[:600], target="y", test=test[600:])
+        found = audit(train[:600], target="y", test=test[600:], rivals=True)
         kind = found.to_dict()["model"]["kind"]
         assert kind in kinds
-        assert kind not in found.verdict.comparisons
-        assert "user" not in found.models
+        assert kind not in found.comparisons
+        assert len(found.comparisons) == 4
 
 
 def test_a_leak_replaces_the_headline_and_fails_the_gate(amounts, rng):
     leaky = amounts.assign(invoice=1.19 * amounts.amount + rng.normal(0, 0.1, 600))
-    options = {"target": "amount", "model": Ridge(), "require": "rmse<=25"}
-    found = audit(leaky, **options)
+    options = {"target": "amount", "model": Ridge(), "require": "rmse<=25", "approximate": True}
+    found = audit(leaky, rivals=True, **options)
     assert [(f.kind, f.columns) for f in found.findings if f.is_serious] == [
         ("target_leak", ("invoice",))
     ]
     assert (found.passed, bool(found)) == (False, False)
     assert "Serious:" in str(found.metrics["rmse"])
+    assert found.comparisons["constant"].outcome == "better"
     for shown in str(found), found._repr_html_(), found.to_dict()["headline"]:
         assert "cannot be trusted" in shown
-        assert "certified to beat" not in shown
+        assert "better than" not in shown
     accepted = audit(leaky, accept="target_leak:invoice", **options)
     assert accepted.passed
     assert "otherwise serious" in str(accepted)
@@ -188,13 +189,13 @@ def test_copies_and_shared_customers_are_serious(amounts, rng):
 
 def test_the_twins_have_a_certified_sentence_on_a_small_table(churn):
     found = audit(churn[:60], target="churn", twins=True)
-    assert "A fit to the training rows cannot tell you" in str(found)
+    assert "A fit to the training rows cannot tell you" in " ".join(str(found).split())
     assert found.models["bad"].lower > found.models["bad"].train_loss == 0
-    gap = found.twin_gaps["good"]
+    gap = found.twins.gaps["good"]
     assert gap.empirical == pytest.approx(
         found.models["bad"].test_loss - found.models["good"].test_loss
     )
-    assert gap.delta == 0.025
+    assert (gap.delta, gap.outcome) == (0.05, "worse")
 
 
 @pytest.mark.parametrize(
@@ -218,9 +219,9 @@ def test_bad_options(amounts, options, message):
         audit(amounts, **{"target": "amount", "model": Ridge()} | options)
 
 
-def test_held_out_labels_do_not_raise_a_metrics_share_of_delta(churn):
+def test_held_out_labels_do_not_change_a_metrics_delta(churn):
     train, test = churn[:400], churn[400:].copy()
     options = {"target": "churn", "model": LogisticRegression(), "positive": "left"}
     share = audit(train, test=test, **options).metrics["accuracy"].delta
     test.loc[400, "churn"] = "paused"
-    assert audit(train, test=test, **options).metrics["accuracy"].delta <= share == 0.01
+    assert audit(train, test=test, **options).metrics["accuracy"].delta == share == 0.05

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import f1_score
 from typer.testing import CliRunner
 
 from ermlab import InputError, bounds, sign_off
@@ -46,19 +47,21 @@ def test_an_alarm_fails_the_gate_although_the_average_is_within_the_limit(log):
     found = json.loads(certify(f"{command} --json --out filed", 3))
     at = bounds.first_alarm(errors(log), 0.12)
     assert 1300 < found["alarm"] == at
-    assert found["upper"] == pytest.approx(bounds.running_mean_bounds(errors(log))[1][0])
-    assert found["upper"] < 0.12
-    assert (found["passed"], found["time"], found["method"]) == (False, "step", "sequential")
+    bound = found["metrics"]["zero_one"]
+    assert bound["upper"] == pytest.approx(bounds.running_mean_bounds(errors(log))[1][0])
+    assert (bound["upper"] < 0.12, bound["method"]) == (True, "sequential")
+    assert (found["passed"], found["data"]["time"]) == (False, "step")
+    assert [(d["outcome"], d["reason"]) for d in found["requirements"]] == [("failed", "alarm")]
     line = [row.split(",")[0] for row in Path("log.csv").read_text().split()].index(str(at)) + 1
-    assert found["alarms"] == [
-        {"prediction": "p", "position": at, "time": str(at), "place": f"line {line}"}
-    ]
+    what = {"prediction": "p", "segment": None, "metric": "zero_one"}
+    where = {"position": at, "time": str(at), "place": f"line {line}"}
+    assert found["alarms"] == [what | where | {"requirement": "zero_one<=0.12"}]
     again = found["command"].removeprefix("ermlab ").removesuffix(" --out filed")
     assert json.loads(certify(f"{again} --json", 3))["certificates"] == found["certificates"]
 
     page = html.unescape(Path("filed/certificate.html").read_text())
-    assert f"Not passed: an alarm was raised at {at}." in page
-    assert "holds at all times at once, with probability 95%" in page
+    assert f"{at} (line {line})" in page
+    assert all(assumption in page for assumption in found["assumptions"])
     assert not re.search("will meet|break the first", page)
     svg = base64.b64decode(re.search(r'class="whole" src="[^,]*,([^"]*)', page)[1]).decode()
     assert "alarm" in svg
@@ -69,9 +72,9 @@ def test_a_growing_log_passes_once_it_is_long_enough_and_keeps_its_alarm(log):
     results = [sign_off(log.head(n), **LOSS, max_risk=0.12) for n in (20, 1000, at, at + 1, N)]
     assert [result.alarm for result in results] == [None, None, None, at, at]
     assert [result.passed for result in results] == [False, True, True, False, False]
-    assert "No alarm" in str(results[0])
-    assert "a longer log may pass" in " ".join(str(results[0]).split())
-    assert "Alarm for p at" in str(results[-1])
+    outcomes = [decision.outcome for result in results for _, decision in result.decisions]
+    assert outcomes == ["undecided", "passed", "passed", "failed", "failed"]
+    assert results[-1].alarms[0].place in " ".join(str(results[-1]).split())
 
 
 def test_without_a_limit_or_a_time_there_is_no_alarm(log):
@@ -90,35 +93,45 @@ def test_neither_the_order_of_the_file_nor_the_format_of_its_dates_matters(log, 
     table = "log.csv" if written else errors_first
     result = sign_off(table, **LOSS | {"time": "day"}, max_risk=0.12)
     assert result.alarm == expected > 1300
-    assert result.over_time[0].risk.mean[0] == pytest.approx(errors(log)[:25].mean())
+    assert result.bands[0].risk.mean[0] == pytest.approx(errors(log)[:25].mean())
 
 
-def test_columns_share_delta_in_the_alarm_and_segments_do_not(log):
-    options = LOSS | {"max_risk": 0.12, "delta": 0.02}
-    both = sign_off(log, **options | {"prediction": ["old", "p"]}, by="shop")
-    alone = sign_off(log, **options)
+def test_columns_and_segments_share_delta_in_the_alarms(log):
+    options = LOSS | {"max_risk": 0.12, "delta": 0.02, "prediction": ["old", "p"]}
+    alone, both = sign_off(log, **options | {"prediction": "p"}), sign_off(log, **options)
     assert both.alarm == bounds.first_alarm(errors(log), 0.12, delta=0.01) > alone.alarm
     assert [found.prediction for found in both.alarms] == ["p"]
-    assert both.over_time[0].alarm is None
-    assert both.over_time[0].risk.upper[-1] == pytest.approx(both.metrics["zero_one"].upper)
-    assert "same segments" in " ".join(both.assumptions)
+    bands = {band.prediction: band for band in both.bands}
+    assert (bands["old"].alarm, bands["p"].alarm) == (None, both.alarm)
+    assert bands["old"].risk.upper[-1] == pytest.approx(both.metrics["zero_one"].upper)
+
+    expected = {None: bounds.first_alarm(errors(log), 0.12, delta=0.02 / 2 / 2)}
+    for shop in "ab":
+        rows = np.flatnonzero(log["shop"] == shop)
+        at = bounds.first_alarm(errors(log)[rows], 0.12, delta=0.02 / 2 / 4)
+        expected |= {} if at is None else {shop: rows[at]}
+    by_shop = sign_off(log, **options, by="shop")
+    assert len(expected) > 1
+    assert {found.segment: found.position for found in by_shop.alarms} == expected
 
 
 def test_a_comparison_raises_an_alarm_when_the_model_falls_behind(log):
     result = sign_off(log, **LOSS, against="old", max_risk=0)
     gaps = (1 + errors(log) - errors(log, "old")) / 2
     assert result.alarm == bounds.first_alarm(gaps, 0.5) > 1300
-    assert result.over_time[0].risk.mean[-1] == pytest.approx(2 * gaps.mean() - 1)
+    assert result.bands[0].risk.mean[-1] == pytest.approx(2 * gaps.mean() - 1)
 
 
-def test_requirements_share_delta_since_the_log_is_checked_again(log):
+def test_each_requirement_on_a_log_has_all_of_delta(log):
     options = {"truth": "y", "prediction": "old", "require": ["recall>=0.8", "precision>=0.8"]}
     result = sign_off(log, **options, time="day")
     assert result.passed
-    assert [entry.decisions[0].tested.delta for entry in result.entries] == [0.025, 0.025]
-    assert [figure.limit for figure in result.over_time] == [0.8, 0.8]
+    assert [entry.certificate.delta for entry in result.entries] == [0.05, 0.05]
+    assert [figure.limit for figure in result.bands] == [0.8, 0.8]
     said = " ".join(str(result).split())
-    assert "the true recall and the true precision, over these past rows" in said
+    assert (result.is_in_order, sign_off(log, **options).is_in_order) == (True, False)
+    assert [found["outcome"] for found in result.requirements_as_dicts()] == ["passed"] * 2
+    assert all(found.is_in_order for found in result.metrics.values())
     assert "certified for these past rows" in said
 
 
@@ -132,13 +145,19 @@ def test_truths_that_have_not_arrived(log):
     (note,) = (found for found in result.findings if found.kind == "late_truth")
     assert "missing in 2 rows" in note.message
     assert result.alarm == 2 + bounds.first_alarm(np.delete(errors(log), [3, 4]), 0.12)
-    assert result.over_time[0].times[result.over_time[0].alarm] == result.alarm
+    assert result.bands[0].times[result.bands[0].alarm] == result.alarm
 
 
 def test_calibration_has_no_bars_since_they_need_independent_rows(log):
     table = log.with_columns(chance=0.1 + 0.8 * pl.col("p"))
     result = sign_off(table, truth="y", prediction="chance", loss="brier", time="day")
     assert [found["upper"] for found in result.to_dict()["calibration"]] == [None, None]
+
+
+def test_f1_in_order(log):
+    found = sign_off(log, truth="y", prediction="p", metrics="f1", time="day").metrics["f1"]
+    assert found.is_in_order
+    assert found.lower < found.empirical == pytest.approx(f1_score(log["y"], log["p"]))
 
 
 def test_scores_in_order(log):
@@ -161,7 +180,7 @@ def test_the_page_takes_any_times(times):
     name = r"$\frac{<b>$"
     table = pl.DataFrame({name: times, "y": [0, 1, 1], "p": [1, 0, 0]})
     page = sign_off(table, **LOSS | {"time": name}, max_risk=0.001)._repr_html_()
-    assert "over time</h2>" in page
+    assert "Over time</h2>" in page
     assert "<b>" not in page
 
 
@@ -176,7 +195,7 @@ def test_the_page_takes_any_times(times):
         ([1, 2, 3], {"time": "when"}, "when"),
         ([1, 2, 3], {"group": "step"}, "leave out group="),
         ([1, 2, 3], {"method": "gaffke"}, "only one method"),
-        ([1, 2, 3], {"metrics": "f1"}, "F1 score has no bound on rows in time order"),
+        ([1, 2, 3], {"metrics": "auc"}, "has no bound on rows in time order"),
     ],
 )
 def test_refusals(times, options, message):

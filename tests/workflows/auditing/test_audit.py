@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import Ridge
 from typer.testing import CliRunner
 
 import ermlab
 from ermlab import InputError, audit
 from ermlab.cli import app
+
+QUICK = {"rivals": False, "twins": False}
 
 
 @pytest.fixture(autouse=True)
@@ -49,19 +51,19 @@ def test_frames_files_and_the_command_give_the_same_numbers(frame):
         p.name for p in Path("filed").iterdir()
     }
     assert json.loads(Path("saved/report.json").read_text()) == result.to_dict()
-    assert result.metrics["rmse"].empirical == pytest.approx(result.models["user"].rmse["test"])
+    assert result.metrics["rmse"].empirical == pytest.approx(found["models"]["user"]["rmse"]["test"])
     assert result.metrics["rmse"].seed is None
     assert result.passed is None
     assert {(f.kind, f.columns) for f in result.findings} >= {("time_order", ("when",))}
     assert "--" not in " ".join(finding.message for finding in result.findings)
 
 
-def test_the_recorded_call_repeats_a_fresh_seed(frame):
+def test_the_recorded_call_repeats_the_run(frame):
     options = {"range": {"x": (0, 1)}, "y_range": (0, 2), "drop": "when"}
     first = audit(frame[:70], target="y", test=frame[70:], **options)
     again = eval(first.command, {"ermlab": ermlab, "data": frame[:70], "test": frame[70:]})
     assert again.to_dict() == first.to_dict()
-    assert (list(first.metrics), len(first.training_only)) == (["rmse", "mae", "r2"], 2)
+    assert (list(first.metrics), len(first.twins.training_only)) == (["rmse", "mae", "r2"], 2)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +131,7 @@ def test_the_audit_and_a_diagnosis_decide_the_task_alike():
 
     table = pl.DataFrame({"x": np.arange(120.0), "y": [3, 4, 5, 6] * 30})
     for model, task in ((Plain(), "regression"), (DummyClassifier(), "classification")):
-        assert audit(table, target="y", model=model).to_dict()["data"]["task"] == task
+        assert audit(table, target="y", model=model, **QUICK).data.task == task
         assert ermlab.diagnose(model, table[["x"]], table["y"], random_state=0).task == task
 
 
@@ -145,9 +147,11 @@ def test_held_out_labels_do_not_choose_the_task():
     )
     with pytest.raises(InputError, match="must be clear from the training rows"):
         audit(table, target="y", random_state=seed)
-    assert audit(table, target="y", task="regression", random_state=seed).data.clipped_rows == 1
+    found = audit(table, target="y", task="regression", random_state=seed, **QUICK)
+    assert (found.data.task, found.data.test_rows) == ("regression", 8)
 
 
 def test_float32_labels_at_the_edge_of_their_range(frame):
     narrow = frame.with_columns(pl.col("y").clip(0.1, 0.7).cast(pl.Float32))
-    assert audit(narrow, target="y", y_range=(0.1, 0.7)).data.clipped_rows == 0
+    found = audit(narrow, target="y", y_range=(0.1, 0.7), model=DummyRegressor(), **QUICK)
+    assert (found.metrics["rmse"].proved, found.metrics["rmse"].raw) == (True, None)

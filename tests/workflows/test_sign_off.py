@@ -57,8 +57,10 @@ def test_the_command_gives_the_same_numbers_and_files(frame):
     options = {"against": "q", "by": "shop", "group": "id", "max_risk": 0, "random_state": 5}
     for data in ("t.csv", Path("t.csv"), frame, pd.read_csv("t.csv")):
         result = error_rate(data, loss="brier", **options)
-        differ = {key for key, value in result.to_dict().items() if value != expected[key]}
-        assert differ <= {"command", "table", "sha256"}
+        found = result.to_dict()
+        assert {key for key in found if found[key] != expected[key]} <= {"command", "data"}
+        differ = {key for key, value in found["data"].items() if value != expected["data"][key]}
+        assert differ <= {"table", "sha256", "read_as"}
     assert result.passed is True
     assert result.metrics["brier"].upper == expected["certificates"][0]["upper"]
     result.save("saved")
@@ -66,7 +68,7 @@ def test_the_command_gives_the_same_numbers_and_files(frame):
     assert "Passed" in Path("saved/certificate.html").read_text()
 
 
-def test_the_recorded_call_repeats_a_fresh_seed(frame):
+def test_the_recorded_call_repeats_the_run(frame):
     first = error_rate(frame, loss="log", cap=np.float64(4), positive=np.int8(1), na=["x"])
     again = eval(first.command, {"ermlab": ermlab, "data": frame})
     assert (again.to_dict(), first.passed) == (first.to_dict(), None)
@@ -74,7 +76,7 @@ def test_the_recorded_call_repeats_a_fresh_seed(frame):
 
 def test_a_frames_hash_follows_its_values(frame):
     hashes = [
-        error_rate(data, threshold=0.5).sha256
+        error_rate(data, threshold=0.5).data.sha256
         for data in (frame, pd.read_csv("t.csv"), frame.with_columns(pl.col("p") / 2))
     ]
     assert hashes[0] == hashes[1] != hashes[2]
@@ -120,7 +122,8 @@ def test_a_threshold_does_not_cut_a_column_of_labels(threshold, classes, old_cod
     result = error_rate(
         columns, against="old", threshold=threshold, positive=classes[1], max_risk=0
     )
-    assert (result.metrics["zero_one"].empirical, result.passed) == (pytest.approx(0.2), False)
+    assert result.metrics["zero_one_diff"].empirical == pytest.approx(0.2)
+    assert result.passed is False
 
 
 def test_a_threshold_that_has_two_readings_is_refused():
@@ -133,14 +136,15 @@ def test_a_threshold_that_has_two_readings_is_refused():
 def test_a_class_that_is_taken_for_missing_passes_no_gate(classes, word):
     columns = {"y": [*classes, word] * 50, "p": [*classes, classes[0]] * 50}
     guessed = error_rate(columns, max_risk=0.1)
-    assert (guessed.passed, serious(guessed)) == (False, ["ambiguous_missing"])
+    assert (guessed.passed, serious(guessed)) == (False, ["ambiguous_missing", "missing_truth"])
     assert repr(word) in str(guessed)
-    assert error_rate(columns, max_risk=0.1, na=word).passed is True
+    assert serious(error_rate(columns, max_risk=0.1, na=word)) == ["missing_truth"]
+    assert error_rate(columns, max_risk=0.1, na=word, accept="missing_truth").passed is True
     assert error_rate(columns, text="y").metrics["zero_one"].empirical == pytest.approx(1 / 3)
 
 
 def test_the_command_exits_on_a_serious_finding_and_not_on_an_empty_cell():
-    flags = "certify m.csv --truth y --prediction p --loss zero_one --max-risk 0.1"
+    flags = "certify m.csv --truth y --prediction p --loss zero_one --max-risk 0.5"
     Path("m.csv").write_text("y,p\n" + "1,1\n2,2\nNone,1\n" * 40)
     assert "'None' in 'y' was taken for a missing value" in command(flags, 3).output
     Path("m.csv").write_text("y,p\n" + "1,1\n2,2\n,1\n" * 40)
@@ -163,8 +167,8 @@ def test_a_segment_without_truths_is_a_row_with_no_bound():
         None,
         True,
     )
-    assert sum(entry["delta"] for entry in others) == 0.05
-    assert (result.passed, serious(result)) == (False, ["empty_segment"])
+    assert [entry["delta"] for entry in others] == [0.05, 0.05]
+    assert (result.passed, serious(result)) == (False, ["missing_truth", "empty_segment"])
     assert re.search(r"b +0 +no bound", str(result))
     result.save("filed")
     assert "no bound" in Path("filed/certificate.html").read_text()
@@ -208,9 +212,9 @@ def test_a_repeated_flag_is_refused(flags):
 
 
 def test_na_beside_zero_and_one_is_missing_and_nan_may_be_a_name():
-    assert error_rate({"y": ["0", "1", "NA"] * 50, "p": [0, 1, 1] * 50}, max_risk=0.1)
+    assert error_rate({"y": ["0", "1", "NA"] * 50, "p": [0, 1, 1] * 50}, max_risk=0.5)
     assert not error_rate(
-        {"y": ["Al", "Bo", "Nan"] * 50, "p": ["Al", "Bo", "Al"] * 50}, max_risk=0.1
+        {"y": ["Al", "Bo", "Nan"] * 50, "p": ["Al", "Bo", "Al"] * 50}, max_risk=0.5
     )
 
 

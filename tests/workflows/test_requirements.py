@@ -44,14 +44,20 @@ def certify(flags, status=0):
     return json.loads(run(f"certify t.csv {flags} --json", status).stdout)
 
 
+def decisions(found):
+    return [(decision["outcome"], decision["reason"]) for decision in found["requirements"]]
+
+
 CLASSES = "--truth y --prediction p --threshold 0.5"
+AGAINST = "--truth price --prediction guess --against old --y-range 0 1500"
 
 
-def test_metrics_share_delta_but_each_requirement_has_all_of_it(frame):
+def test_each_bound_has_all_of_delta_and_the_gate_uses_it(frame):
     hits = (frame.filter(y=1)["p"] >= 0.5).to_numpy()
-    whole, shared = (beta.ppf(d, hits.sum(), (~hits).sum() + 1) for d in (0.05, 0.025))
+    whole = beta.ppf(0.05, hits.sum(), (~hits).sum() + 1)
     found = certify(f"{CLASSES} --metric f1 --require 'recall>={whole - 1e-6}'")
-    assert found["metrics"]["recall"]["lower"] == pytest.approx(shared)
+    assert found["metrics"]["recall"]["lower"] == pytest.approx(whole)
+    assert found["requirements"][0]["bound"] == found["metrics"]["recall"]["lower"]
     assert found["metrics"]["f1"]["empirical"] == pytest.approx(
         metrics.f1_score(frame["y"], frame["p"] >= 0.5)
     )
@@ -68,7 +74,7 @@ def test_too_few_rows_are_told_from_a_failure_and_the_estimate_settles_it(frame)
         more = pl.concat([frame] * round(factor * decision["n_needed"] / 400))
         options = {"threshold": 0.5, "require": near, "accept": ["copies", "shared_entity"]}
         assert ermlab.sign_off(more, truth="y", prediction="p", **options).passed is passed
-    assert "shown to fail" in run(f"certify t.csv {CLASSES} --require 'recall>=0.97'", 3).output
+    assert decisions(certify(f"{CLASSES} --require 'recall>=0.97'", 3)) == [("failed", "bound")]
 
 
 @pytest.mark.parametrize(
@@ -81,15 +87,17 @@ def test_too_few_rows_are_told_from_a_failure_and_the_estimate_settles_it(frame)
         (f"{CLASSES} --metric recall --max-risk 0.1", "limit on --loss"),
         (f"{CLASSES} --metric recall --metric rmse", "all be for classes"),
         (f"{CLASSES} --threshold 0.6 --metric recall", "one value for a column"),
-        (f"{CLASSES} --threshold shop=0.6 --metric recall", "column of predictions"),
+        (f"{CLASSES} --threshold shop=0.6 --metric recall", "must name one of 'p'"),
         ("--truth y --prediction p --metric auc --group shop", "no bound with groups"),
         ("--truth y --prediction p --metric mape", "no truth may be zero"),
         ("--truth y --prediction p --metric average_precision", "has no bound"),
         ("--truth y --prediction p", "Say what to certify"),
-        (
-            "--truth price --prediction guess --against old --require 'rmse<=100'",
-            "on the difference",
-        ),
+        ("--truth price --prediction guess --require 'rmse<=100'", "--y-range"),
+        ("--score p --require 'score>=0.1'", "--score-range"),
+        (f"{CLASSES} --group shop --require 'recall>=0.5'", "--max-weight"),
+        (f"{AGAINST} --require 'rmse<=0'", "write rmse_diff<=0"),
+        (f"{AGAINST} --require 'rmse<=500'", "no skill meets it"),
+        (f"{AGAINST} --loss absolute --max-risk 5", "absolute_diff<=5"),
         ("--score p --truth y", "need no truth"),
     ],
 )
@@ -97,38 +105,54 @@ def test_refusals(flags, message):
     assert message in run(f"certify t.csv {flags}", 2).stderr
 
 
-def test_a_limit_that_a_cap_makes_certain_does_not_pass(frame):
-    flags = "certify t.csv --truth price --prediction old --loss absolute --cap 5 --max-risk 8"
-    said = run(flags, 3).output
-    assert "cannot fail" in said
-    assert f"without the cap: {(frame['price'] - frame['old']).abs().mean():.4g}" in said
+def test_a_cap_passes_no_limit_that_the_uncapped_loss_misses(frame):
+    flags = "--truth price --prediction old --loss absolute --cap 5 --max-risk"
+    assert "able to pass and to fail" in run(f"certify t.csv {flags} 8", 2).stderr
+    found = certify(f"{flags} 4.9", 3)
+    capped = found["metrics"]["absolute"]
+    assert capped["upper"] < 4.9
+    assert capped["raw"] == pytest.approx((frame["price"] - frame["old"]).abs().mean())
+    assert decisions(found) == [("failed", "raw")]
 
 
 def test_every_run_gives_the_same_output_and_records_its_method():
-    flags = "--truth price --prediction guess --against old --require 'rmse<=0' --metric q99.9"
+    flags = "--truth price --prediction guess --against old --metric q99.9"
+    flags += " --require 'rmse_diff<=0' --approximate"
     first = certify(flags)
     assert first == certify(flags)
-    assert "--method gaffke" in first["command"]
+    assert first["metrics"]["rmse"]["method"] == "gaffke"
+    assert (first["seed"], "--seed" in first["command"]) == (0, False)
     assert first["metrics"]["q99.9"]["upper"] is None
     assert json.loads(run(first["command"].removeprefix("ermlab") + " --json").stdout) == first
 
 
-def test_a_sentence_that_gives_a_bound_gives_its_trim_or_clipping():
-    flags = "certify t.csv --truth price --prediction guess --require 'rmse<=200'"
-    assert "apart from the worst 0.92% of cases, the true root" in run(flags).output
-    said = run(f"{flags} --y-range 0 1500").output
-    assert "of predictions clipped to [0.0, 1500.0] is at most" in said
-    assert "On its own, this holds with the same probability: apart from the worst 0.92%" in said
+def test_only_a_proved_bound_is_called_certified():
+    def rmse(more):
+        flags = f"--truth price --prediction guess --require 'rmse<=200' {more}"
+        found, said = certify(flags), run(f"certify t.csv {flags}").stdout
+        assert ("certified" in said) is found["requirements"][0]["proved"]
+        return found["metrics"]["rmse"]
+
+    guessed, proved, narrow = map(
+        rmse, ["--approximate", "--y-range 0 1500", "--y-range 0 1500 --approximate"]
+    )
+    assert (guessed["approximation"], narrow["proved"]) == ("no_range", False)
+    assert guessed["trim"] == pytest.approx(1 - 0.025 ** (1 / 400))
+    assert (proved["proved"], proved["trim"]) == (True, 0)
+    assert "clipped to [0.0, 1500.0]" in proved["qualifier"]
+    assert narrow["upper"] < proved["upper"]
 
 
 def test_each_model_has_its_own_threshold(frame):
     found = certify(f"{CLASSES} --against logit --threshold logit=0 --metric accuracy")
     own = [((frame[name] >= cut) == frame["y"]).mean() for name, cut in (("p", 0.5), ("logit", 0))]
-    assert found["empirical"] == pytest.approx(own[0] - own[1])
+    difference = found["metrics"]["accuracy_diff"]
+    assert found["metrics"]["accuracy"]["empirical"] == pytest.approx(own[0])
+    assert difference["empirical"] == pytest.approx(own[0] - own[1])
     in_python = ermlab.compare_predictions(
         *frame["y", "p", "logit"], metric="accuracy", threshold=(0.5, 0)
     )
-    assert in_python.lower == found["lower"]
+    assert in_python.lower == difference["lower"]
 
 
 def test_several_classes_from_a_column_for_each(rng):
@@ -140,22 +164,22 @@ def test_several_classes_from_a_column_for_each(rng):
     expected = metrics.precision_score(y, names[chances.argmax(axis=1)], average=None)
     assert [found[f"precision[{name}]"]["empirical"] for name in names] == pytest.approx(expected)
     assert found["log"]["empirical"] == pytest.approx(metrics.log_loss(y, chances))
-    assert sum(certificate["delta"] for certificate in found.values()) == pytest.approx(0.05)
+    assert {certificate["delta"] for certificate in found.values()} == {0.05}
 
 
-def test_scores_with_no_truth(frame):
-    found = certify("--score y --against p --score-range 0 1 --group price --require 'score>=-0.2'")
+@pytest.mark.parametrize("average", ["rows", "groups"])
+def test_scores_with_no_truth(frame, average):
+    flags = f"--score y --against p --score-range 0 1 --group price --average {average}"
+    found = certify(f"{flags} --approximate --require 'score_diff>=-0.2'")["metrics"]["score_diff"]
     expected = ermlab.certify_scores(
-        frame["y"], other=frame["p"], score_range=(0, 1), groups=frame["price"]
+        frame["y"], other=frame["p"], score_range=(0, 1), groups=frame["price"], average=average
     )
-    assert (found["lower"], found["n"]) == (
-        pytest.approx(expected.lower),
-        frame["price"].n_unique(),
-    )
-    assert (
-        "Apart from the worst 0.92% of cases, the true mean score is at least"
-        in run("certify t.csv --score p").output
-    )
+    assert found["lower"] == pytest.approx(expected.lower)
+    assert (found["n"], found["proved"]) == (frame["price"].n_unique(), average == "groups")
+
+
+def test_scores_with_no_range_are_approximate():
+    assert certify("--score p")["metrics"]["score"]["approximation"] == "no_range"
 
 
 def test_the_page(frame):
@@ -225,21 +249,23 @@ def test_certify_imports_no_library_that_it_does_not_need():
     }
 
 
-@pytest.mark.parametrize(("n", "passed"), [(35, False), (36, True)])
-def test_a_bound_that_leaves_out_over_a_tenth_passes_nothing(frame, n, passed):
-    result = ermlab.sign_off(frame[:n], truth="price", prediction="guess", require="rmse<=900")
-    assert result.passed is passed
-    assert ("apart from at most 9.8% of cases" if passed else "leaves out over 10%") in str(result)
+@pytest.mark.parametrize("n", [35, 36])
+def test_an_approximate_pass_needs_consent_however_much_it_leaves_out(frame, n):
+    options = {"truth": "price", "prediction": "guess", "require": "rmse<=900"}
+    with pytest.raises(ermlab.InputError, match="approximate=True"):
+        ermlab.sign_off(frame[:n], **options)
+    result = ermlab.sign_off(frame[:n], approximate=True, **options)
+    assert (result.passed, result.metrics["rmse"].trim > 0.1) == (True, n == 35)
 
 
-def test_unless_all_pass_single_verdicts_pay_for_their_number(frame):
-    whole = certify(f"{CLASSES} --metric recall")["lower"]
+def test_a_failed_requirement_does_not_change_another(frame):
+    whole = certify(f"{CLASSES} --metric recall")["metrics"]["recall"]["lower"]
     found = certify(f"{CLASSES} --require 'recall>={whole - 1e-6}' --require 'f1>=0.99'", 3)
-    assert [decision["outcome"] for decision in found["requirements"]] == ["undecided", "failed"]
+    assert decisions(found) == [("passed", "bound"), ("failed", "bound")]
 
 
 def test_a_margin_on_a_difference_says_so():
-    flags = "--truth price --prediction old --require 'rmse_diff<=100'"
+    flags = "--truth price --prediction old --require 'rmse_diff<=100' --approximate"
     assert certify(f"{flags} --against guess")["passed"] is True
     assert "needs --against" in run(f"certify t.csv {flags}", 2).stderr
 

@@ -23,7 +23,7 @@ NUMBERS = ["age", "calls"]
 
 
 def audit(data, **options):
-    return ermlab.audit(data, **{"twins": False, "random_state": 0} | options)
+    return ermlab.audit(data, **{"twins": False, "rivals": False, "random_state": 0} | options)
 
 
 def pipeline(last):
@@ -85,7 +85,7 @@ def test_saved_models_on_the_command_line(amounts, tmp_path, monkeypatch):
     run("fit train.csv --target amount --kind histogram --out own.safetensors")
     run("predict own.safetensors test.csv --out own.csv")
     result = run(
-        "audit train.csv --target amount --test test.csv --no-twins --out out "
+        "audit train.csv --target amount --test test.csv --no-twins --no-rivals --out out "
         "--model model.joblib --against own.safetensors"
     )
     assert "Loading model.joblib runs the code in it" in result.stderr
@@ -94,7 +94,7 @@ def test_saved_models_on_the_command_line(amounts, tmp_path, monkeypatch):
     ours = root_mean_squared_error(test.amount, model.predict(test))
     theirs = root_mean_squared_error(test.amount, pl.read_csv("own.csv")["prediction"])
     assert found["metrics"]["rmse"]["empirical"] == pytest.approx(ours)
-    assert found["against"]["metrics"]["rmse"]["empirical"] == pytest.approx(ours - theirs, 1e-4)
+    assert found["metrics"]["rmse_diff"]["empirical"] == pytest.approx(ours - theirs, 1e-4)
     assert [path.name for path in sorted((tmp_path / "out").iterdir())] == [
         "report.html",
         "report.json",
@@ -180,7 +180,7 @@ def test_categorical_features_are_the_columns_of_the_table(amounts, by_name):
 
 def test_a_named_index_is_pointed_out(amounts):
     def notes(frame):
-        return " ".join(audit(frame, target="amount", model=Ridge()).to_dict()["notes"])
+        return " ".join(f.message for f in audit(frame, target="amount", model=Ridge()).findings)
 
     assert "reset_index()" in notes(amounts.rename_axis("customer"))
     assert "reset_index()" not in notes(amounts[::-1])
