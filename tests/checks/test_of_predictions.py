@@ -13,7 +13,7 @@ from ermlab.tables.readers import read_table
 def serious(frame, **options):
     losses = (frame["y"] - frame["p"]).abs().to_numpy()
     options = {"used": ["y", "p"], "has_groups": False, "has_time": False, "truth": "y"} | options
-    findings = check_predictions(read_table(frame), np.arange(len(frame)), losses, **options)
+    findings = check_predictions(read_table(frame), losses, **options)
     json.dumps([finding.to_dict() for finding in findings], allow_nan=False)
     return {finding.kind: finding for finding in findings if finding.is_serious}
 

@@ -102,9 +102,7 @@ def test_caps_and_tolerances(frame):
     assert bound(f"{flags} absolute --cap 0.5")["empirical"] == pytest.approx(
         frame["p"].clip(0, 0.5).mean()
     )
-    assert bound("--truth word --positive spam --prediction p --loss log --cap 5")[
-        "beats_constant"
-    ]
+    assert bound("--truth word --positive spam --prediction p --loss log --cap 5")["beats_constant"]
     squared, rmse = certify(f"{flags} squared --metric rmse --y-range 0 10")["certificates"]
     assert rmse["upper"] == pytest.approx(squared["upper"] ** 0.5)
 

@@ -21,7 +21,7 @@ ermlab.audit(frame, target="y", model=LogisticRegression(), random_state=0)
 def test_an_audit_and_a_sign_off_show_as_html(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-    for cell, words in zip(notebook.cells, ["Your model", "Not passed"], strict=True):
+    for cell, words in zip(notebook.cells, ["LogisticRegression", "Not passed"], strict=True):
         (output,) = cell.outputs  # No warning, and no progress bar.
         page = BeautifulSoup(output.data["text/html"], "html.parser")
         assert words in page.get_text()

@@ -234,11 +234,11 @@ def test_labels_that_a_threshold_could_misread_are_refused(old, positive):
 @pytest.mark.parametrize(
     ("columns", "options", "kind"),
     [
-        ({"y": ["yes"], "p": ["no"]}, {"positive": 1}, "absent_class"),
+        ({"y": ["yes"], "p": ["no"]}, {"positive": 1, "metrics": "recall"}, "absent_class"),
         ({"y": ["spam"], "p": [0.01]}, {"positive": "spma", "loss": "brier"}, "absent_class"),
         (
             {"y": ["n"] * 20 + ["y"], "p": ["n"] * 19 + ["ja", "y"]},
-            {"positive": "y"},
+            {"positive": "y", "metrics": "recall"},
             "unknown_class",
         ),
         ({"y": [0, 1], "p": [0, 1]}, {"loss": "hinge"}, "labels_as_scores"),
@@ -247,6 +247,11 @@ def test_labels_that_a_threshold_could_misread_are_refused(old, positive):
 )
 def test_other_serious_findings(columns, options, kind):
     assert kind in serious(error_rate(columns, **options))
+
+
+def test_a_positive_class_does_not_merge_the_other_labels():
+    columns = {"y": ["n"] * 20 + ["y"], "p": ["n"] * 19 + ["ja", "y"]}
+    assert error_rate(columns, positive="y").metrics["zero_one"].empirical == pytest.approx(1 / 21)
 
 
 def test_similarities_above_one_half_are_no_winning_classs_score():

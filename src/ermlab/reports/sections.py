@@ -163,7 +163,9 @@ def _training(result: Result) -> Iterator[Block]:
     yield Table.without_empty_columns(["measured", "training", "held-out", "cross-validated"], rows)
     line = "A gap is no fault in itself: only the held-out rows count."
     if result.cross_validated:
-        line += f" They are few, so {N_FOLDS} folds of the training rows add an estimate."
+        line += (
+            f" They are few, so {N_FOLDS} folds of the training rows add an estimate, but no bound."
+        )
         line += " These folds also chose the model, which flatters it." * (
             result.model.kind != "user"
         )

@@ -82,21 +82,18 @@ def _on_twins(result: Result, unit: str) -> str:
     training = study.models["good"].training
     opening = f"The good and the bad twins all have the same training {unit}: "
     opening += "zero." if training == 0 else f"{text.number(training)}, the least that is possible."
-    if not (shown := [good for good, gap in study.gaps.items() if gap.outcome == "worse"]):
-        repeats = 2 * (result.data.repeated_inputs or 0) > (result.data.test_rows or 0)
-        why = (
-            "most of them repeat training inputs"
-            if repeats
-            else "there is too little to learn from"
-        )
-        return f"{opening} The held-out rows do not show the good ones to be better: {why}."
-    good = max(shown, key=lambda good: study.gaps[good].empirical)
+    shown = [good for good, gap in study.gaps.items() if gap.outcome == "worse"]
+    good = max(shown or study.gaps, key=lambda good: study.gaps[good].empirical)
     ours, theirs = (study.models[name] for name in (good, good.replace("good", "bad")))
-    return (
-        f"{opening} Yet on held-out rows the {ours.name} has {wording.value(ours.certificate)}, "
-        f"and the {theirs.name} {wording.value(theirs.certificate)}. A fit to the training rows "
-        "cannot tell you whether a model generalizes."
-    )
+    moral = "A fit to the training rows cannot tell you whether a model generalizes."
+    worse = f"the {theirs.name} has {wording.value(theirs.certificate)}. {moral}"
+    if shown:
+        better = f"the {ours.name} has {wording.value(ours.certificate)}"
+        return f"{opening} Yet on held-out rows {better}, and {worse}"
+    repeats = 2 * (result.data.repeated_inputs or 0) > (result.data.test_rows or 0)
+    why = "most of them repeat training inputs" if repeats else "there is too little to learn from"
+    line = f"{opening} The held-out rows do not show the good ones to be better: {why}."
+    return f"{line} Yet on them {worse}" if theirs.certificate.is_worse_than(training) else line
 
 
 def _training_only(result: Result, unit: str) -> Iterator[Block]:

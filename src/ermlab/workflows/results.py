@@ -1,6 +1,6 @@
 """The results that users get, and the record of the call that made one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from ermlab.core.declaring import given
@@ -78,5 +78,5 @@ class Audit(Report):
 
 def recorded_call(function: str, options: SharedOptions, seed: int | None) -> str:
     """Return the Python call that repeats a run."""
-    arguments = given(options) | {"random_state": seed, "progress": None}
-    return python_call(function, {"data": arguments.pop("data")} | arguments)
+    arguments = given(replace(options, random_state=seed)) | {"progress": None}
+    return python_call(function, {"data": options.data} | arguments)

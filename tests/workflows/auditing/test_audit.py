@@ -51,7 +51,9 @@ def test_frames_files_and_the_command_give_the_same_numbers(frame):
         p.name for p in Path("filed").iterdir()
     }
     assert json.loads(Path("saved/report.json").read_text()) == result.to_dict()
-    assert result.metrics["rmse"].empirical == pytest.approx(found["models"]["user"]["rmse"]["test"])
+    assert result.metrics["rmse"].empirical == pytest.approx(
+        found["models"]["user"]["rmse"]["test"]
+    )
     assert result.metrics["rmse"].seed is None
     assert result.passed is None
     assert {(f.kind, f.columns) for f in result.findings} >= {("time_order", ("when",))}

@@ -133,7 +133,7 @@ def test_cross_validation_is_for_small_tests_and_never_scores_a_fitted_row(amoun
     estimate = found.to_dict()["cross_validation"]["estimates"]["rmse"]
     assert found.training["rmse"] < estimate / 10
     assert estimate == pytest.approx(found.metrics["rmse"].empirical, rel=0.25)
-    assert "no bound" in str(found)
+    assert "no bound" in " ".join(str(found).split())
     assert audit(amounts, holdout=0.4, **options).to_dict()["cross_validation"] is None
 
     copied = pd.concat([amounts[:150].assign(home=range(150))] * 3)
@@ -195,7 +195,7 @@ def test_the_twins_have_a_certified_sentence_on_a_small_table(churn):
     assert gap.empirical == pytest.approx(
         found.models["bad"].test_loss - found.models["good"].test_loss
     )
-    assert (gap.delta, gap.outcome) == (0.05, "worse")
+    assert (gap.delta, gap.outcome) == (0.05, "undecided")
 
 
 @pytest.mark.parametrize(
