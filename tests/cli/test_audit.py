@@ -17,6 +17,7 @@ from ermlab.cli import app
 from ermlab.workflows.auditing import networks
 
 QUICK = "--no-twins --no-rivals"
+ONLY_TWINS = "--no-rivals --model sklearn.linear_model:Ridge"
 MODELS = """
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -135,10 +136,10 @@ def test_the_task_follows_the_target(labels, task):
 
 
 def test_the_printed_command_repeats_the_run_whose_seed_comes_from_the_data():
-    arguments = "data.csv --target y --y-range -10 10 --drop other"
+    arguments = "data.csv --target y --y-range -10 10 --drop other --no-rivals"
     arguments += " --model sklearn.tree:ExtraTreeRegressor"
     first, first_page = report(arguments), page()
-    assert report(arguments) == first
+    assert report(arguments.replace("--no-rivals", QUICK))["seed"] == first["seed"]
     assert f"--seed {first['seed']}" in first["command"]
     assert run(first["command"].removeprefix("ermlab audit")).exit_code == 0
     assert page() == first_page
@@ -180,7 +181,7 @@ def test_the_saved_twins_have_the_reported_errors(kind):
     frame = pl.read_csv("data.csv")
     frame[::2].write_csv("train.csv")
     frame[1::2].write_csv("test.csv")
-    found = report("train.csv --target y --test test.csv --seed 0")
+    found = report(f"train.csv --target y --test test.csv --seed 0 {ONLY_TWINS}")
     for table, key in [("train.csv", "train_loss"), ("test.csv", "test_loss")]:
         file = f"out/{found['networks'][kind]['file']}"
         assert CliRunner().invoke(app, ["predict", file, table, "--out", "p.csv"]).exit_code == 0
@@ -190,11 +191,11 @@ def test_the_saved_twins_have_the_reported_errors(kind):
 
 
 def test_the_intervals_are_for_the_networks_and_not_the_estimators(monkeypatch):
-    honest = report("data.csv --target y --seed 1")
+    honest = report(arguments := f"data.csv --target y --seed 1 {ONLY_TWINS}")
     assert honest["networks"]["good"]["certified"]
     build = networks.to_network
     monkeypatch.setattr(networks, "to_network", lambda twin, dtype: build(twin, dtype=dtype) + 5)
-    shifted = report("data.csv --target y --seed 1")
+    shifted = report(arguments)
     assert shifted["models"]["good"]["lower"] > honest["models"]["good"]["upper"]
     assert shifted["twin_gaps"]["good"]["lower"] != honest["twin_gaps"]["good"]["lower"]
 
@@ -203,14 +204,15 @@ def test_twins_of_a_histogram_that_learned_nothing_get_a_note(rng):
     X = rng.uniform(-1, 1, (200, 30))
     pl.DataFrame(X).with_columns(y=X.sum(axis=1)).write_csv("wide.csv")
     for table, is_weak in ("wide.csv", True), ("data.csv", False):
-        kinds = [found["kind"] for found in report(f"{table} --target y --seed 0")["findings"]]
+        found = report(f"{table} --target y --seed 0 {ONLY_TWINS}")
+        kinds = [finding["kind"] for finding in found["findings"]]
         assert ("weak_twins" in kinds) == is_weak
 
 
 def test_a_class_that_training_lacks_is_reported():
     Path("train.csv").write_text("x,y\n" + "".join(f"{i},{'ab'[i % 2]}\n" for i in range(12)))
     Path("test.csv").write_text("x,y\n1,a\n2,B\n3,b\n")
-    assert report("train.csv --target y --test test.csv")["data"]["unseen_class_rows"] == 1
+    assert report(f"train.csv --target y --test test.csv {QUICK}")["data"]["unseen_class_rows"] == 1
     Path("test.csv").write_text("x,y\n1,0\n2,1\n")
     assert "the same way" in run("train.csv --target y --test test.csv --out out").stderr
 
@@ -295,7 +297,7 @@ def test_groups_are_split_and_certified_whole():
     ["data.csv --y-range -10 11 --domain -1 1", "two.parquet --range x=-1:1 --range OTHER=0:1"],
 )
 def test_declared_ranges_add_training_only_bounds(flags):
-    found = report(f"{flags} --target y --seed 1")
+    found = report(f"{flags} --target y --seed 1 --no-twins")
     assert list(found["data"]["ranges"]) == ["x", "other"]
     assert len(found["training_only"]) == 2
     for name, bound in found["training_only"].items():

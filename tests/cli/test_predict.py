@@ -84,7 +84,7 @@ def test_a_log_is_appended_to(monkeypatch, is_standard_output):
         if is_standard_output:
             monkeypatch.setattr(sys, "stdout", log)
         out = Path(f"/dev/fd/{log.fileno()}")
-        predict.__wrapped__(Path("named"), Path("t.csv"), out, reading={})
+        predict.__wrapped__(Path("named"), Path("t.csv"), out, options={})
         monkeypatch.setattr(sys, "stdout", sys.__stdout__)
     assert Path("log").read_text() == "before\nprediction\n1.0\n"
 

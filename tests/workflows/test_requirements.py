@@ -126,6 +126,12 @@ def test_every_run_gives_the_same_output_and_records_its_method():
     assert json.loads(run(first["command"].removeprefix("ermlab") + " --json").stdout) == first
 
 
+def test_a_command_that_adds_its_seed_repeats_itself():
+    first = certify("--truth y --prediction p --metric auc")
+    assert first["command"].endswith(f"--seed {first['seed']}")
+    assert json.loads(run(first["command"].removeprefix("ermlab") + " --json").stdout) == first
+
+
 def test_only_a_proved_bound_is_called_certified():
     def rmse(more):
         flags = f"--truth price --prediction guess --require 'rmse<=200' {more}"

@@ -43,6 +43,8 @@ def with_flags(options: Any = ReadOptions) -> Callable[[Callable[..., None]], Ca
         def called(**arguments: Any) -> None:
             values = ((name, arguments.pop(name), d) for name, (_, d) in gathered.items())
             given = {name: value for name, value, d in values if value not in (None, [], d)}
+            if "random_state" in given:  # Last, where a recorded command adds a default one.
+                given["random_state"] = given.pop("random_state")
             command(**arguments, **({"options": given} if gathered else {}))
 
         called.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

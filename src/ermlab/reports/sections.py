@@ -12,6 +12,7 @@ from ermlab.evaluation.outcomes import Entry
 from ermlab.reports import twins, wording
 from ermlab.reports.blocks import Block, Facts, Items, Pictures, Section, Table, Text
 from ermlab.reports.results import N_FOLDS, Result
+from ermlab.reports.wording import ends
 
 
 def sections(result: Result) -> list[Section]:
@@ -97,7 +98,7 @@ def _table(result: Result, entries: Sequence[Entry], measured: str, rival: str) 
         if found.n:
             numbers = [
                 text.number(found.empirical),
-                *_ends(found),
+                *ends(found),
                 ("proved" if found.proved else "approximate") if has_approximate else "",
                 "" if found.raw is None else text.number(found.raw),
                 "" if found.rival is None else text.number(found.rival),
@@ -109,10 +110,6 @@ def _table(result: Result, entries: Sequence[Entry], measured: str, rival: str) 
     headers = ["metric", "prediction", result.data.by or "", f"{entries[0].certificate.unit}s"]
     headers += [measured, "at least", "at most", "interval", "unclipped", rival, "limit", "verdict"]
     return Table.without_empty_columns(headers, rows)
-
-
-def _ends(found: Certificate) -> tuple[str, str]:
-    return text.lower_bound(found.lower or 0), text.upper_bound(found.upper)
 
 
 def _requirements(result: Result) -> Iterator[Block]:
@@ -140,7 +137,7 @@ def _rivals(result: Result) -> Iterator[Block]:
         return
     found = [comparison.certificate for comparison in result.comparisons.values()]
     rows = [
-        [c.rival, text.number(d.rival or 0), text.number(d.empirical), *_ends(d), str(d.outcome)]
+        [c.rival, text.number(d.rival or 0), text.number(d.empirical), *ends(d), str(d.outcome)]
         for c, d in zip(result.comparisons.values(), found, strict=True)
     ]
     metric = next(iter(result.comparisons.values())).metric

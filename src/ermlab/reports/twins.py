@@ -22,12 +22,7 @@ def lesson(result: Result) -> Iterator[Block]:
         yield Text(_on_twins(result, unit))
     found = [score.certificate for score in scores]
     rows = [
-        [
-            score.name,
-            text.number(score.training),
-            text.number(c.empirical),
-            *_ends(c.lower, c.upper),
-        ]
+        [score.name, text.number(score.training), text.number(c.empirical), *wording.ends(c)]
         for score, c in zip(scores, found, strict=True)
     ]
     scale = max((c.upper for c in found if math.isfinite(c.upper)), default=0) or 1
@@ -71,10 +66,6 @@ def details(result: Result) -> Iterator[Block]:
         "forward pass through each network was compared with its estimator on a sample of rows."
     )
     yield _networks(study)
-
-
-def _ends(lower: float | None, upper: float) -> tuple[str, str]:
-    return text.lower_bound(lower or 0), text.upper_bound(upper)
 
 
 def _on_twins(result: Result, unit: str) -> str:

@@ -59,12 +59,14 @@ def headline(result: Result) -> str:
 
 def value(found: Certificate) -> str:
     """Return a measured value with its interval, as in "0.41 (0.35 to 0.48)"."""
-    return f"{text.number(found.empirical)} ({interval(found)})"
+    hedge = "" if found.proved else "approximately "
+    return f"{text.number(found.empirical)} ({hedge}{' to '.join(ends(found))})"
 
 
-def interval(found: Certificate) -> str:
-    lower = text.lower_bound(found.min_value if found.lower is None else found.lower)
-    return f"{'' if found.proved else 'approximately '}{lower} to {text.upper_bound(found.upper)}"
+def ends(found: Certificate) -> tuple[str, str]:
+    """Return the lower and the upper bound, rounded outward."""
+    lower = found.min_value if found.lower is None else found.lower
+    return text.lower_bound(lower), text.upper_bound(found.upper)
 
 
 def decision(result: Result) -> str | None:

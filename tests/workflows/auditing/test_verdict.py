@@ -53,6 +53,21 @@ def test_the_audit_certifies_as_a_sign_off_does(churn):
     assert ours.passed is theirs.passed is True
 
 
+@pytest.mark.parametrize(
+    "threshold",
+    [{"model": 0.3, "against": 0.6}, {None: 0.3, "old": 0.6}, {"model": 0.3, None: 0.6}],
+)
+def test_the_model_and_the_incumbent_have_their_own_thresholds(churn, threshold):
+    train, test = churn[:300], churn[300:]
+    model = LogisticRegression().fit(train[NUMBERS], train.churn)
+    test = test.assign(old=model.predict_proba(test[NUMBERS])[:, 0])
+    options = {"metrics": "recall", "positive": "left", "against": "old", "threshold": threshold}
+    found = audit(train, target="churn", test=test, model=model, **options).metrics
+    ours, theirs = ((test.old[test.churn == "left"] >= cut).mean() for cut in (0.3, 0.6))
+    assert found["recall"].empirical == pytest.approx(ours)
+    assert found["recall_diff"].empirical == pytest.approx(ours - theirs)
+
+
 def test_the_default_metrics_suit_the_task(churn, rng):
     def names(data, **options):
         found = audit(data, target="churn", model=DecisionTreeClassifier(), holdout=0.5, **options)

@@ -201,10 +201,8 @@ def _thresholds(setup: Setup, options: AuditOptions) -> tuple[Any, Any]:
     if not isinstance(given, Mapping):
         return given, given
     names = ["model", "against", *(() if cells is None else cells.names)]
-    named = {name: cut for name, cut in given.items() if name is not None}
-    ours, *theirs = from_tables.thresholds_by_name(named, names, None)
-    rest = given.get(None)
-    return rest if ours is None else ours, next((cut for cut in theirs if cut is not None), rest)
+    ours, theirs, *_ = from_tables.thresholds_by_name(given, names, None)
+    return ours, given.get(names[-1], theirs)
 
 
 def _apply_threshold(fit: Fit, threshold: Any, held_out: HeldOut) -> Fit:
