@@ -1,7 +1,7 @@
 """The results that users get, and the record of the call that made one."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 from ermlab.core.declaring import given
 from ermlab.core.options import python_call
@@ -44,6 +44,15 @@ class SignOff(Report):
 
     file_name: ClassVar[str] = "certificate"
 
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the bounds describe past rows in time order, and promise nothing of new ones."""
+        return self.data.time is not None
+
+    def requirements_as_dicts(self) -> list[dict[str, Any]]:
+        """Return each decision as values that JSON can hold."""
+        return list(self.to_dict()["requirements"])
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Audit(Report):
@@ -69,5 +78,5 @@ class Audit(Report):
 
 def recorded_call(function: str, options: SharedOptions, seed: int | None) -> str:
     """Return the Python call that repeats a run."""
-    arguments = given(options) | {"random_state": seed, "progress": None}
-    return python_call(function, {"data": arguments.pop("data")} | arguments)
+    arguments = given(replace(options, random_state=seed)) | {"progress": None}
+    return python_call(function, {"data": options.data} | arguments)
