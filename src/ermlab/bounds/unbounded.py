@@ -75,22 +75,22 @@ def guess_limit(values: Floats, least: float = -math.inf) -> float:
     """Return a value beyond the largest, and the further beyond, the heavier the tail is.
 
     Sizes count from the `least` possible value or, without one, from the median. Let γ be Hill's
-    estimate of the tail index from the √n largest. A Pareto draw beyond the largest size exceeds it
-    by the factor exp(γE), with E exponential. For a light tail, E is taken at its median, ln 2. As
-    γ nears 1, where the mean comes to rest on rare cases, E rises to 2.
+    estimate of the tail index from the √n largest, or 1 if there are too few. A Pareto draw beyond
+    the largest size exceeds it by the factor exp(γE), with E exponential. For a light tail, E is
+    taken at its median, ln 2. As γ nears 1, where the mean comes to rest on rare cases, E rises
+    to 2. The limit is no nearer than the farthest value below: if two models differ on few rows,
+    chance may put all of those on one side.
     """
-    if np.ptp(values) == 0:  # They show no scale but their own size.
-        return float(values[0] + abs(values[0]))
+    if np.ptp(values) == 0:  # They show no scale but their own size, and no sign to rely on.
+        return float(max(2 * values[0], -values[0]))
     origin = least if math.isfinite(least) else float(np.median(values))
-    sizes = np.sort(values[values > origin] - origin)
-    if not sizes.size:
-        return origin
-    index = 1.0
-    if n_largest := min(math.isqrt(len(values)), len(sizes) // 2):
+    sizes, index = np.sort(values[values > origin] - origin), 1.0
+    if (n_largest := min(math.isqrt(len(values)), len(sizes) // 2)) > 1:
         logs = np.log(sizes[-n_largest - 1 :])
         index = min(float(logs[1:].mean() - logs[0]), _MAX_TAIL_INDEX)
     beyond = math.log(2) + (2 - math.log(2)) * min(index, 1.0) ** 2
-    return max(origin + float(sizes[-1]) * math.exp(index * beyond), float(values.max()))
+    size = max(sizes.max(initial=0) * math.exp(index * beyond), origin - values.min())
+    return float(max(origin + size, values.max()))
 
 
 def variance_lower(values: Floats, delta: float) -> float:

@@ -156,13 +156,15 @@ def _upper(of: RowValues, rows: EvalSet, how: BoundOptions) -> Any:
     totals, sizes = map(rows.groups.sums, (weights * of.values, weights))
     heaviest = rows.groups.max_weight or np.bincount(rows.groups.codes).max()
     totals, sizes = totals[sizes > 0] / heaviest, np.minimum(sizes[sizes > 0] / heaviest, 1)
-    if math.isfinite(of.high) and sizes.min() < 1 - 1e-12:
+    if sizes.min() > 1 - 1e-12:
+        terms = totals / sizes
+    elif math.isfinite(of.high):
         require_own_method(how, "a mean over groups of unequal weight")
         return unbounded.ratio_upper(totals, sizes, of.high, how.delta)
-    # For equal weights these are the groups' means, and else the ratio's first-order terms.
-    mean = totals.sum() / sizes.sum()
-    of_groups = np.minimum(mean + (totals - mean * sizes) / sizes.mean(), of.high)
-    return _upper_of_independent(RowValues.of(of_groups, of.low, of.high), how)
+    else:  # The ratio's first-order terms.
+        mean = totals.sum() / sizes.sum()
+        terms = mean + (totals - mean * sizes) / sizes.mean()
+    return _upper_of_independent(RowValues.of(np.minimum(terms, of.high), of.low, of.high), how)
 
 
 def _upper_of_independent(of: RowValues, how: BoundOptions) -> float:
