@@ -13,7 +13,8 @@ import ermlab
 from ermlab import bounds
 from ermlab.cli import app
 from ermlab.core.task import Output
-from ermlab.metrics.protocol import BoundOptions, EvalSet, Interval, Metric
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.protocol import BoundOptions, Interval, Metric
 from ermlab.metrics.registry import METRICS, make_metric
 
 
@@ -65,7 +66,8 @@ def test_a_new_metric_works_in_python_on_the_command_line_and_on_the_page(frame,
     flags = f"--truth y --prediction new --metric hits --by shop --json --out {tmp_path}"
     result = CliRunner().invoke(app, ["certify", str(tmp_path / "t.csv"), *flags.split()])
     assert json.loads(result.stdout)["metrics"]["hits"]["empirical"] == 0.9
-    assert "Larger is better" in (tmp_path / "certificate.html").read_text()
+    assert json.loads(result.stdout)["metrics"]["hits"]["higher_is_better"]
+    assert "hit rate is 0.9" in (tmp_path / "certificate.html").read_text()
     with pytest.raises(ermlab.InputError, match="higher hit rate is better"):
         ermlab.sign_off(frame, truth="y", prediction="new", metrics="hits", require="hits<=0.95")
 
@@ -74,4 +76,4 @@ def test_by_default_a_difference_subtracts_intervals_at_half_of_delta(frame):
     found = ermlab.compare_predictions(*frame["y", "new", "old"], metric="hits")
     assert found.lower == pytest.approx(beta.ppf(0.025, 90, 11) - beta.isf(0.025, 41, 60))
     assert found.upper == pytest.approx(beta.isf(0.025, 91, 10) - beta.ppf(0.025, 40, 61))
-    assert "certified to be better" in found.verdict
+    assert found.outcome == "better"

@@ -109,7 +109,7 @@ def test_the_form_of_a_column_does_not_matter(loss):
     if loss == "zero_one":
         assert expected.upper == pytest.approx(beta.ppf(0.95, k + 1, 120 - k))
     for form in columns(truth):
-        for other in (pd.Series(guess), pl.Series(guess == 1)):
+        for other in (pd.Series(guess, INDEX), pl.Series(guess == 1)):
             assert numbers(certify_predictions(form, other, **options)) == pytest.approx(
                 numbers(expected)
             )
@@ -117,6 +117,8 @@ def test_the_form_of_a_column_does_not_matter(loss):
             k / 120
         )
         assert certify_predictions(truth, guess, groups=form, **options).n == 2
+    with pytest.raises(InputError, match="same index in different orders"):
+        certify_predictions(pd.Series(truth, INDEX), pd.Series(guess), **options)
 
 
 @pytest.mark.parametrize("loss", ["zero_one", "brier", "hinge"])

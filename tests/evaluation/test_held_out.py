@@ -65,13 +65,14 @@ def test_bounds_are_in_the_units_of_the_loss_and_the_seed_repeats_them(rng):
     y, predicted = rng.uniform(10, 30, (2, 300))
     options = {"loss": "squared", "y_range": (10, 30), "delta": 0.01, "method": "betting"}
     first, second = (certify_predictions(y, predicted, **options) for _ in range(2))
-    assert first.seed != second.seed
+    assert first == second
+    assert certify_predictions(y, predicted, **options, random_state=1).upper != first.upper
     assert certify_predictions(y, predicted, **options, random_state=first.seed) == first
     scaled = (y - predicted) ** 2 / 400
-    assert first.upper == 400 * bounds.mean_upper(scaled, delta=0.01, random_state=first.seed)
+    share = bounds.mean_upper(scaled, delta=0.01, random_state=first.seed)
+    assert 400 * share <= first.upper == pytest.approx(400 * share, rel=1e-12)
     assert json.loads(json.dumps(first.to_dict()))["seed"] == first.seed
     assert any("clipped" in line for line in first.assumptions)
-    assert any("seed was drawn at random" in line for line in first.assumptions)
     with pytest.raises(dataclasses.FrozenInstanceError):
         first.upper = 0
 

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from scipy.special import entr
+from scipy.stats import binom
 
 from ermlab import Capped, InputError, Loss, Tolerance, certify_predictions, compare_predictions
 from ermlab.bounds import mean_upper
@@ -20,7 +21,73 @@ def test_pairing_certifies_what_two_intervals_cannot(rng):
     mirrored = compare_predictions(y, second, first, loss="zero_one", random_state=0)
     assert (mirrored.lower, mirrored.upper) == pytest.approx((-found.upper, -found.lower))
     assert "certified to be worse" in mirrored.verdict
-    assert "do not certify" in compare_predictions(y, first, first, loss="zero_one").verdict
+    assert (found.outcome, mirrored.outcome) == ("better", "worse")
+    assert compare_predictions(y, first, first, loss="zero_one").outcome == "undecided"
+
+
+@pytest.mark.parametrize("n", [12, 60])
+def test_a_tie_of_two_models_is_decided_in_at_most_delta(n):
+    """On each row just one of the two is right, by a fair coin."""
+    y, chances = np.zeros(n), {"better": 0, "worse": 0, "undecided": 0}
+    for k in range(n + 1):
+        is_wrong = np.arange(n) < k
+        found = compare_predictions(y, is_wrong, ~is_wrong, loss="zero_one", delta=0.2)
+        assert (found.outcome == "better") == (binom.cdf(k, n, 0.5) < 0.1)
+        chances[found.outcome] += binom.pmf(k, n, 0.5)
+    assert 0.05 < chances["better"] == pytest.approx(chances["worse"])
+    assert chances["undecided"] >= 0.8
+
+
+@pytest.mark.parametrize("differing", [0.02, 1])
+@pytest.mark.parametrize("metric", ["mae", "rmse"])
+def test_a_tie_with_no_range_is_rarely_decided_however_few_rows_differ(rng, metric, differing):
+    first, second = rng.normal(size=(2, 40, 80))
+    second = np.where(rng.random((40, 80)) < differing, second, first)
+    outcomes = [
+        compare_predictions(np.zeros(80), *pair, metric=metric, delta=0.2).outcome
+        for pair in zip(first, second, strict=True)
+    ]
+    assert outcomes.count("undecided") >= 0.8 * 40
+
+
+def test_a_model_that_ties_with_a_constant_beats_it_in_at_most_delta():
+    """It calls half of the rows positive, and of those a fair coin decides the class."""
+    predicted, chance = np.arange(80) < 40, 0
+    for k in range(1, 41):
+        found = certify_predictions(np.arange(80) < k, predicted, metric="accuracy", delta=0.1)
+        chance += found.beats_constant * binom.pmf(k, 40, 0.5)
+    assert 0.03 < chance <= 0.1
+
+
+def test_a_model_must_beat_each_constant_and_not_just_the_best_one():
+    y, predicted = np.arange(100) < 48, np.arange(100) < 8
+    found = certify_predictions(y, predicted, metric="accuracy")
+    assert compare_predictions(y, predicted, y & False, metric="accuracy").lower > 0
+    assert (found.baseline, found.outcome, found.beats_constant) == (0.52, "undecided", False)
+
+
+def test_pairing_shows_a_small_gain_over_the_constant():
+    y, predicted = np.arange(1000) < 200, np.arange(1000) < 12
+    found = certify_predictions(y, predicted, metric="accuracy")
+    assert found.lower < found.baseline
+    assert found.beats_constant
+    assert certify_predictions(y, predicted[::-1], metric="accuracy").outcome == "worse"
+
+
+def test_the_true_mean_does_not_beat_the_mean_of_the_sample(rng):
+    found = [
+        certify_predictions(y, 0 * y, metric="rmse", delta=0.1) for y in rng.normal(size=(20, 50))
+    ]
+    assert not any(one.beats_constant for one in found)
+    y = rng.normal(size=50)
+    assert certify_predictions(y, y / 2, metric="rmse", delta=0.1).beats_constant
+
+
+def test_a_cap_does_not_decide_against_the_raw_values():
+    y, ours = np.zeros(300), np.append(np.zeros(299), 1000)
+    found = compare_predictions(y, ours, y + 1, loss=Capped("absolute", 2))
+    assert found.upper < 0 < found.raw
+    assert found.outcome == "undecided"
 
 
 def test_a_difference_is_in_the_units_of_the_loss(rng):
@@ -36,14 +103,16 @@ def test_copies_of_a_row_count_once_in_their_group(rng):
     y, predicted = rng.integers(0, 2, (2, 60))
     rows = rng.permutation(np.arange(60).repeat(rng.integers(1, 50, 60)))
     options = {"loss": "zero_one", "random_state": 4}
-    grouped = certify_predictions(y[rows], predicted[rows], groups=rows, **options)
+    grouped = certify_predictions(
+        y[rows], predicted[rows], groups=rows, average="groups", **options
+    )
     single = certify_predictions(y, predicted, method="gaffke", **options)
     for name in ("empirical", "upper", "lower", "n", "baseline"):
         assert getattr(grouped, name) == pytest.approx(getattr(single, name))
     assert "Measured on 60 groups" in str(grouped)
     with pytest.raises(InputError, match="of a group is not one"):
         certify_predictions(y, predicted, groups=y, method="binomial", **options)
-    with pytest.raises(InputError, match=r"one entry per row \(60\); got 2"):
+    with pytest.raises(InputError, match=r"one entry per row; got 2 .*60"):
         certify_predictions(y, predicted, groups=["a", "b"], **options)
 
 
@@ -71,10 +140,10 @@ def test_the_baseline_of_classes():
 def test_a_certificate_says_what_it_is_worth_everywhere():
     y = np.array(["<b>", "no"] * 50)
     good = certify_predictions(y, (y == "no") * 0.9, loss="brier")
-    assert "is better than a constant prediction, whose loss on these rows is 0.25" in str(good)
+    assert "is better than a constant prediction, which gets 0.25" in str(good)
     assert "&lt;b&gt;" in good._repr_html_()
     assert "<b>" not in good._repr_html_()
     poor = certify_predictions(y, np.full(100, 0.5), loss="brier")
-    assert "do not certify that the model beats a constant" in poor._repr_html_()
+    assert "do not show that the model beats a constant" in poor._repr_html_()
     fields = json.loads(json.dumps(poor.to_dict()))
     assert (fields["beats_constant"], fields["vacuous"], fields["baseline"]) == (False, False, 0.25)

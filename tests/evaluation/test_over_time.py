@@ -4,9 +4,11 @@ from numpy.testing import assert_allclose
 
 from ermlab import InputError, Tolerance
 from ermlab.bounds import first_alarm, running_mean_bounds
-from ermlab.certificates.from_metrics import certify_rows
-from ermlab.certificates.over_time import alarm_position, has_bound_in_order, running_risk
-from ermlab.metrics.protocol import BoundOptions, EvalSet
+from ermlab.bounds.unbounded import guess_limit
+from ermlab.evaluation import over_time
+from ermlab.evaluation.bounding import certify_rows
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.protocol import BoundOptions
 from ermlab.metrics.registry import make_metric
 from ermlab.metrics.scores import MeanScore
 
@@ -25,6 +27,15 @@ def band(shares, delta=0.1):
     return np.ravel(running_mean_bounds(shares, delta=delta))
 
 
+def running_risk(measure, rows, minus=None, times=None):
+    times = np.arange(len(rows)) if times is None else times
+    return over_time.running_risk("", measure, rows, minus, times, IN_ORDER)
+
+
+def alarm(measure, rows, limit, minus=None):
+    return over_time.first_alarm(measure, rows, minus, np.arange(len(rows)), limit, 0.1)
+
+
 def metric(name):
     return make_metric(name, y_range=(10, 14))
 
@@ -38,6 +49,7 @@ def metric(name):
         (metric("specificity"), LABELS, None, band(1 - P[Y == 0])),
         (metric("precision"), LABELS, None, band(Y[P == 1])),
         (metric("npv"), LABELS, None, band(1 - Y[P == 0])),
+        (metric("f1"), LABELS, None, 2 / (1 + 1 / band((Y == P)[Y + P > 0]))),
         (metric("recall"), LABELS, OTHER_LABELS, 2 * band((P - Q + 1)[Y == 1] / 2) - 1),
         (metric("squared"), NUMBERS, None, 16 * band((X - A) ** 2 / 16)),
         (metric("rmse"), NUMBERS, None, 4 * np.sqrt(band((X - A) ** 2 / 16))),
@@ -49,15 +61,16 @@ def metric(name):
 )
 def test_each_metric_gets_the_band_of_its_own_terms(measure, rows, minus, expected):
     found = certify_rows(measure, rows, IN_ORDER, minus=minus)
-    assert has_bound_in_order(measure, paired=minus is not None)
+    assert over_time.obstacle(measure, paired=minus is not None) is None
     assert found.lower <= expected[0] < found.empirical < expected[1] <= found.upper
     assert_allclose([found.lower, found.upper], expected, atol=1e-10)
     assert found.is_in_order
-    assert "over these past rows (each given the rows before it) is at" in found.claim
+    assert found.proved
+    assert "over these past rows is at" in found.claim
     assert "promises nothing about later rows" in found.assumptions[0]
     assert "independent draws" not in str(found)
 
-    risk = running_risk(measure, rows, 0.1, minus)
+    risk = running_risk(measure, rows, minus)
     early = slice(risk.positions[99] + 1)
     then = certify_rows(measure, rows.take(early), IN_ORDER, minus=minus and minus.take(early))
     assert (len(risk.positions), risk.positions[-1]) == (500, N - 1)
@@ -67,15 +80,26 @@ def test_each_metric_gets_the_band_of_its_own_terms(measure, rows, minus, expect
 
 
 @pytest.mark.parametrize("models", [(A, B), (B, A), (A, A)])
-def test_a_difference_in_rmse_pays_for_its_numerator_and_both_roots(models):
+def test_a_difference_in_rmse_pays_for_the_excess_and_for_the_others_mse(models):
     first, second = ((X - p) ** 2 for p in models)
-    tops = 32 * band((first - second + 16) / 32, 0.05) - 16
-    bottoms = sum(4 * np.sqrt(band(squares / 16, 0.0125)) for squares in (first, second))
-    corners = tops[:, None] / bottoms
+    excess = 32 * band((first - second + 16) / 32, 0.05) - 16
+    D, B = np.meshgrid(excess, np.linspace(*16 * band(second / 16, 0.025), 100_000))
+    possible = np.sqrt((B + D).clip(0)) - np.sqrt(B)
     rows, minus = (EvalSet(truth=X, predicted=p) for p in models)
     found = certify_rows(metric("rmse"), rows, IN_ORDER, minus=minus)
-    assert_allclose([found.lower, found.upper], [corners.min(), corners.max()], atol=1e-9)
+    assert_allclose([found.lower, found.upper], [possible.min(), possible.max()], atol=1e-5)
     assert found.lower < np.sqrt(first.mean()) - np.sqrt(second.mean()) < found.upper
+
+
+def test_errors_with_no_range_get_an_approximate_band_from_a_guessed_limit():
+    found, limit = certify_rows(make_metric("mae"), NUMBERS, IN_ORDER), guess_limit(abs(X - A), 0)
+    assert_allclose([found.lower, found.upper], limit * band(abs(X - A) / limit))
+    for measure in (*map(make_metric, ["rmse", "mae", "mape"]), MeanScore()):
+        for minus in (None, OTHER_NUMBERS):
+            found = certify_rows(measure, NUMBERS, IN_ORDER, minus=minus)
+            assert found.empirical - 1 < found.lower < found.empirical < found.upper
+            assert found.upper < found.empirical + 1
+            assert (found.proved, found.approximation, found.trim) == (False, "no_range", 0)
 
 
 def test_the_recall_is_covered_when_classes_and_errors_come_in_runs(rng):
@@ -88,7 +112,7 @@ def test_the_recall_is_covered_when_classes_and_errors_come_in_runs(rng):
             right[i] = rng.random() < chances[i]
         predicted = np.where(right, truth, 1 - truth)
         rows = EvalSet(truth=truth.astype(int), predicted=predicted.astype(int), n_classes=2)
-        risk = running_risk(metric("recall"), rows, 0.1, times=np.arange(n) // 10)
+        risk = running_risk(metric("recall"), rows, times=np.arange(n) // 10)
         true = ((chances * truth).cumsum() / truth.cumsum().clip(1))[risk.positions]
         failures += ((true < risk.lower) | (true > risk.upper)).any()
     assert failures <= 0.2 * runs
@@ -96,43 +120,77 @@ def test_the_recall_is_covered_when_classes_and_errors_come_in_runs(rng):
 
 def test_a_rate_is_undefined_until_one_of_its_rows_has_come():
     rows = EvalSet(truth=np.array([0, 0, 1]), predicted=np.array([0, 1, 1]), n_classes=2)
-    risk = running_risk(metric("recall"), rows, 0.1)
+    risk = running_risk(metric("recall"), rows)
     assert_allclose([risk.mean, risk.upper], [[np.nan, np.nan, 1], [1, 1, 1]])
     assert risk.lower[1] == 0
 
 
 def test_the_band_is_drawn_only_where_a_time_ends():
     times = np.repeat([1.0, 2, 5], [100, 250, 350])
-    risk = running_risk(metric("zero_one"), LABELS, 0.1, times=times)
+    risk = running_risk(metric("zero_one"), LABELS, times=times)
     assert risk.positions.tolist() == [99, 349, 699]
 
 
 def test_the_alarm_takes_its_limit_in_the_units_of_the_loss():
     errors, other_errors = abs(X - B), abs(X - A)
-    alone = alarm_position(metric("absolute"), OTHER_NUMBERS, 0.8, 0.1)
-    paired = alarm_position(metric("absolute"), OTHER_NUMBERS, 0.2, 0.1, NUMBERS)
+    alone = alarm(metric("absolute"), OTHER_NUMBERS, 0.8)
+    paired = alarm(metric("absolute"), OTHER_NUMBERS, 0.2, NUMBERS)
     assert 10 < alone == first_alarm(errors / 4, 0.2, delta=0.1)
     assert 10 < paired == first_alarm((errors - other_errors + 4) / 8, 4.2 / 8, delta=0.1)
-    assert alarm_position(metric("absolute"), OTHER_NUMBERS, 99, 0.1) is None
+    assert alarm(metric("absolute"), OTHER_NUMBERS, 99) is None
+    assert alarm(metric("rmse"), OTHER_NUMBERS, 1.1) == first_alarm(
+        errors**2 / 16, 1.1**2 / 16, delta=0.1
+    )
+
+
+def test_the_alarm_on_a_rate_watches_its_own_rows_fall_below_the_limit():
+    for name, counted, limit in ("recall", Y == 1, 0.8), ("f1", Y + Q > 0, 0.8 / 1.2):
+        at = first_alarm((Y != Q)[counted], 1 - limit, delta=0.1)
+        assert alarm(metric(name), OTHER_LABELS, 0.8) == np.flatnonzero(counted)[at]
+        assert alarm(metric(name), OTHER_LABELS, 0.4) is None
+
+
+def errors_of(values):
+    return EvalSet(truth=np.zeros(len(values)), predicted=values)
+
+
+@pytest.mark.parametrize("limit", [-0.1, 0, 0.05, 0.3])
+def test_what_the_alarm_on_rmse_diff_watches_is_kept_whenever_the_limit_is(limit):
+    """With the other's RMSE at 4 times a positive limit, no room is left."""
+    theirs = np.linspace(0.1, 2, 39)
+    rmse = make_metric("rmse", y_range=(0, 3))
+    watched, most = rmse.watched(errors_of(theirs + limit), errors_of(theirs), limit)
+    assert watched.values.max() <= most + 1e-12
+    assert limit < 0 or watched.values.max() == pytest.approx(most)
+    assert watched.low <= -9 < 9 <= watched.high
+
+
+@pytest.mark.parametrize("y_range", [None, (0, 1)])
+@pytest.mark.parametrize("limit", [0, 0.1])
+def test_the_alarm_on_rmse_diff_is_quiet_at_the_limit_and_follows_a_rise(rng, limit, y_range):
+    rmse, raised = make_metric("rmse", y_range=y_range), []
+    for _ in range(150):
+        chances = np.repeat([(0.4 + limit) ** 2, 0.8], 400)  # An error is 0 or 1.
+        ours, theirs = (errors_of(1.0 * (rng.random(800) < p)) for p in (chances, 0.4**2))
+        raised.append(alarm(rmse, ours, limit, theirs))
+    assert np.mean(np.array(raised) < 400) <= 0.1
+    assert max(raised) < 520
 
 
 @pytest.mark.parametrize(
     ("measure", "is_paired", "message"),
     [
-        *((metric(name), False, "not a mean over rows") for name in ("f1", "balanced_accuracy")),
+        (metric("balanced_accuracy"), False, "not a mean over rows"),
+        (metric("f1"), True, "count different rows"),
         (metric("auc"), False, "not a mean over rows.*recall"),
         (metric("precision"), True, "count different rows"),
         (metric("npv"), True, "count different rows"),
         (metric("r2"), False, "not a mean over rows.*rmse"),
         (metric("q90"), False, "not a mean over rows"),
-        (metric("mape"), False, "no range limits it"),
-        (make_metric("rmse"), False, "no known range.*y_range"),
-        (make_metric("mae"), True, "no known range.*y_range"),
-        (MeanScore(score_range=None), False, "score_range"),
     ],
 )
 def test_metrics_without_a_bound_in_order_are_refused(measure, is_paired, message):
     rows = LABELS if measure.takes.is_about_classes else NUMBERS
-    assert not has_bound_in_order(measure, paired=is_paired)
+    assert over_time.obstacle(measure, paired=is_paired)
     with pytest.raises(InputError, match=f"no bound on rows in time order, since .*{message}"):
         certify_rows(measure, rows, IN_ORDER, minus=rows if is_paired else None)
