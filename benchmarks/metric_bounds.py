@@ -1,6 +1,6 @@
 """Bounds on metrics: how often they miss, how wide they are and how fast, beside their peers.
 
-python benchmarks/metric_bounds.py validity|rmse|auc|threshold|speed [--draws N] [--data FOLDER]
+python benchmarks/metric_bounds.py validity|rmse|auc|threshold|speed [--draws N] [--data FOLDER ...]
 """
 
 import argparse
@@ -15,17 +15,31 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from harness import best_times, print_setup, print_table
-from mapie.risk_control import BinaryClassificationController
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import roc_auc_score
-from splits import audit_split
+from sklearn.model_selection import cross_val_predict
 
 import ermlab
 from ermlab import bounds
+from ermlab.metrics.errors import RootMeanSquaredError
+from ermlab.metrics.eval_set import EvalSet
+from ermlab.metrics.protocol import BoundOptions
+from ermlab.tables.dataset import Roles, read_dataset
+from ermlab.tables.readers import read_table
+from ermlab.workflows.auditing.split import split_at_random
 
 DELTA = 0.025
-TABLES = ["power_plant", "kin8nm", "california_housing", "diamonds"]
+# Each table's target, where that is not its last column.
+TABLES = {
+    "power_plant": None,
+    "kin8nm": None,
+    "california_housing": None,
+    "diamonds": None,
+    "insurance": None,
+    "credit": "Assets",
+}
+LAWS = {"normal": stats.norm(), "Student t3": stats.t(3), "lognormal": stats.lognorm(1)}
 Row = dict[str, object]
 Misses = tuple[bool, bool]  # Of the lower bound, and of the upper.
 
@@ -68,11 +82,10 @@ def cases() -> dict[str, Callable[[np.random.Generator], Misses]]:
         errors = np.sort(rng.choice(heavy, 200))
         predicted = rng.normal(0, 20, 200)
         found = certify(predicted + errors, predicted, metric="r2")
-        means = (without_largest(heavy**2, share) for share in (found.trim, 0))
-        return missed(found, *(1 - mean / (400 + heavy.var()) for mean in means))
+        return missed(found, *[1 - np.mean(heavy**2) / (400 + heavy.var())] * 2)
 
     def difference(rng: np.random.Generator) -> Misses:
-        first, second = rng.choice(heavy, (2, 70))  # Equally good, also within any region.
+        first, second = rng.choice(heavy, (2, 70))  # Equally good.
         found = ermlab.compare_predictions(np.zeros(70), first, second, metric="rmse", delta=DELTA)
         return missed(found, 0, 0)
 
@@ -100,10 +113,10 @@ def cases() -> dict[str, Callable[[np.random.Generator], Misses]]:
         return missed(found, truths[name], truths[name])
 
     return {
-        "RMSE, heavy tails": partial(of_errors, heavy, "rmse", 2),
-        "MAE, ties": partial(of_errors, tied, "mae", 1),
+        "RMSE (upper: trimmed), heavy tails": partial(of_errors, heavy, "rmse", 2),
+        "MAE (upper: trimmed), ties": partial(of_errors, tied, "mae", 1),
         "q90, ties": percentile,
-        "difference in RMSE, heavy tails": difference,
+        "difference in RMSE (approximate), heavy tails": difference,
         "recall, 5 positives": partial(rate, "recall", 0.6, 1),
         "F1, 5 positives": partial(rate, "f1", 0.48, 1),
         "balanced accuracy, 5 positives": partial(rate, "balanced_accuracy", 0.75, 1),
@@ -112,12 +125,12 @@ def cases() -> dict[str, Callable[[np.random.Generator], Misses]]:
             for name in ("recall", "specificity", "precision")
         },
         "precision over groups": partial(rate, "precision", 0.4, 3),
-        "R², heavy tails": r2,
+        "R² (approximate), heavy tails": r2,
         "AUC, 5 positives": auc,
     }
 
 
-def validity(draws: int, _: Path | None) -> Iterator[Row]:
+def validity(draws: int, _: list[Path]) -> Iterator[Row]:
     for name, trial in cases().items():
         rng = np.random.default_rng(0)
         low, high = np.mean([trial(rng) for _ in range(draws)], axis=0)
@@ -129,31 +142,52 @@ def validity(draws: int, _: Path | None) -> Iterator[Row]:
         }
 
 
-def rmse(draws: int, data: Path | None) -> Iterator[Row]:
-    """Resample the held-out errors of gradient boosting."""
+def real_errors(path: Path, target: str | None) -> np.ndarray:
+    """Return the cross-validated errors of gradient boosting."""
+    table = read_table(path)
+    data = read_dataset(table, Roles(target or table.names[-1], "regression"), least_rows=10)
+    train = split_at_random(data, np.random.default_rng(0), share=0.2).train
+    order = np.random.default_rng(0).permutation(len(train.y))
+    X, y = train.X[order], train.y[order]
+    return cross_val_predict(HistGradientBoostingRegressor(random_state=0), X, y, cv=3) - y
+
+
+def populations(folders: list[Path]) -> Iterator[tuple[str, Callable[..., np.ndarray], float]]:
+    """Yield a name, a way to draw errors, and their true RMSE."""
     rng = np.random.default_rng(0)
-    for table in TABLES:
-        split = audit_split(data / f"{table}.csv", 0, "regression")
-        model = HistGradientBoostingRegressor(random_state=0).fit(split.train.X, split.train.y)
-        squares = np.sort((model.predict(split.X_test) - split.test.y) ** 2)
-        for n in (70, 400, 2000, 10_000):
+    for name, law in LAWS.items():
+        yield name, partial(law.rvs, random_state=rng), np.sqrt(law.moment(2))
+    for name, target in TABLES.items():
+        for path in filter(Path.exists, (folder / f"{name}.csv" for folder in folders)):
+            errors = real_errors(path, target)
+            label = f"{name} ({target})" if target else name
+            yield label, partial(rng.choice, errors), np.sqrt(np.mean(errors**2))
+
+
+def rmse(draws: int, folders: list[Path]) -> Iterator[Row]:
+    """Judge the approximate interval and the percentile bootstrap by the true, untrimmed RMSE."""
+    rng = np.random.default_rng(1)
+    for name, draw, truth in populations(folders):
+        for n in (70, 400, 2000):
             results = []
-            for _ in range(n_draws := min(draws, 400_000 // n)):
-                sample = rng.choice(squares, n)
-                ours = certify(np.sqrt(sample), np.zeros(n), metric="rmse")
-                options = {"n_resamples": 999, "confidence_level": 1 - 2 * DELTA, "rng": rng}
-                theirs = stats.bootstrap([sample], np.mean, method="percentile", **options)
-                peer, trimmed = theirs.confidence_interval.high, without_largest(squares, ours.trim)
-                margins = ours.upper - ours.empirical, np.sqrt(peer) - ours.empirical
-                results.append((*margins, ours.upper**2 < trimmed, peer < squares.mean()))
-            margin, peer_margin, misses, peer_misses = np.mean(results, axis=0)
+            for _ in range(n_draws := min(draws, 1_000_000 // n)):
+                errors = draw(size=n)
+                rows, squares = EvalSet(truth=errors, predicted=np.zeros(n)), errors**2
+                ours = RootMeanSquaredError().bounds(rows, BoundOptions(DELTA))
+                resampled = squares[rng.integers(n, size=(999, n))].mean(axis=1)
+                peer = np.sqrt(np.quantile(resampled, [DELTA, 1 - DELTA]))
+                results.append((np.sqrt(squares.mean()), ours.lower, ours.upper, *peer))
+            value, lower, upper, peer_lower, peer_upper = np.transpose(results)
+            ratio = np.median((upper - value) / (peer_upper - value))
             yield {
-                "table": table,
+                "errors": name,
                 "rows": f"{n:,}",
-                "draws": n_draws,
-                "margin over the bootstrap's": f"{margin / peer_margin:.2f}",
-                "our misses (trimmed RMSE)": f"{misses:.1%}",
-                "its misses (RMSE)": f"{peer_misses:.1%}",
+                "draws": f"{n_draws:,}",
+                "our upper misses": f"{np.mean(upper < truth):.1%}",
+                "the bootstrap's": f"{np.mean(peer_upper < truth):.1%}",
+                "our lower misses": f"{np.mean(lower > truth):.1%}",
+                "the bootstrap's lower": f"{np.mean(peer_lower > truth):.1%}",
+                "upper margin over the bootstrap's (median)": f"{ratio:.2f}",
             }
 
 
@@ -165,7 +199,7 @@ def delong_lower(y: np.ndarray, scores: np.ndarray) -> float:
     return wins.mean() - stats.norm.isf(DELTA) * error
 
 
-def auc(draws: int, _: Path | None) -> Iterator[Row]:
+def auc(draws: int, _: list[Path]) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     for positives, negatives, truth in ((300, 700, 0.78), (500, 9500, 0.8)):
         samples = [binormal(rng, positives, negatives, truth) for _ in range(2000)]
@@ -183,8 +217,10 @@ def auc(draws: int, _: Path | None) -> Iterator[Row]:
         }
 
 
-def threshold(draws: int, _: Path | None) -> Iterator[Row]:
+def threshold(draws: int, _: list[Path]) -> Iterator[Row]:
     """Guarantee a recall of 0.8, with calibrated scores that are uniform on [0, 1]."""
+    from mapie.risk_control import BinaryClassificationController  # Only this part needs it.
+
     rng = np.random.default_rng(0)
     for n in (200, 2000):
         results = []
@@ -207,7 +243,7 @@ def threshold(draws: int, _: Path | None) -> Iterator[Row]:
         }
 
 
-def speed(_: int, __: Path | None) -> Iterator[Row]:
+def speed(_: int, __: list[Path]) -> Iterator[Row]:
     rng = np.random.default_rng(0)
     y, scores = binormal(rng, 300_000, 700_000, 0.8)
     start = time.perf_counter()
@@ -252,8 +288,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--draws", type=int, default=2000)
-    parser.add_argument("--data", type=Path, help="the folder of the public tables, for rmse")
+    parser.add_argument("--data", type=Path, nargs="+", default=[], help="folders of tables")
     arguments = parser.parse_args()
-    print_setup("scipy", "scikit-learn", "mapie")
+    print_setup("scipy", "scikit-learn", *["mapie"] * ("threshold" in arguments.parts))
     for name in arguments.parts:
         print_table(name, parts[name](arguments.draws, arguments.data))

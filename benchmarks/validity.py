@@ -75,6 +75,7 @@ def paired_misses(grouped: bool, draws: int) -> tuple[int, int]:
             (chance > 0.01) & (chance < 0.23),
             loss="zero_one",
             groups=groups if grouped else None,
+            max_weight=29 if grouped else None,
             random_state=rng,
         )
         misses += [found.upper < -0.02, found.lower > -0.02]
