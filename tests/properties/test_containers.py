@@ -51,7 +51,7 @@ def tensors(values, *dtypes):
 
 
 def whole_numbers(values):
-    index = np.arange(N)[::-1]
+    index = N + np.arange(N)[::-1]  # A reordering of 0, ..., N − 1 would be refused beside a frame.
     yield from (values.tolist(), tuple(values), values[:, None], values.astype(object))
     yield from (values.astype(">i4"), np.ma.array(values), [Decimal(int(v)) for v in values])
     yield from (values.astype(dtype) for dtype in [*NUMPY_TYPES, np.longdouble])
