@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.figure import Figure
 
+from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.core.models import UserModel
@@ -21,14 +21,14 @@ from ermlab.lab.repeats import (
     risks_as_text,
     tabulate,
 )
-from ermlab.lab.risk_plots import RiskPlot
+from ermlab.lab.risk_plots import RiskCurves
 from ermlab.lab.sources import as_source
 from ermlab.lab.trends import Trend, find_trend, slope_with_interval
 from ermlab.parallel import Runner
 
 
-@dataclass(frozen=True, eq=False)
-class LearningCurve:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LearningCurve(RiskCurves):
     """The result of `learning_curve`.
 
     Attributes
@@ -64,17 +64,10 @@ class LearningCurve:
         Pass it as `random_state` to get the same curve again.
     """
 
-    table: pl.DataFrame
     rate: float
     rate_interval: tuple[float, float]
-    bayes_risk: float
-    seed: int
-    medians: pl.DataFrame
-    fits: pl.DataFrame
     trend: str
     slope: float
-    loss: str
-    notes: tuple[str, ...]
 
     def __str__(self) -> str:
         table = risks_as_text(self.table, self.medians, "n")
@@ -104,40 +97,11 @@ class LearningCurve:
             return f"{risk} falls, {slope}. To check a power law, add a third size."
         return f"{risk} falls overall, but these sizes and repeats do not show a power law."
 
-    def plot(
-        self,
-        figure: Figure | None = None,
-        *,
-        ax: Any = None,
-        label: str | None = None,
-        statistic: str = "mean",
-        risk: str | None = None,
-    ) -> Figure:
-        """Draw the training and test risk, and beside them any excess risk. Return the figure.
+    def _x_axis(self) -> tuple[Array, str, bool]:
+        return self.table["n"].to_numpy(), "training rows", True
 
-        Parameters
-        ----------
-        figure : matplotlib Figure, optional
-            An empty figure to draw on. By default a new one.
-        ax : matplotlib Axes, or two, optional
-            Draw over what they hold, in a further colour. One gets the first panel only.
-        label : str, optional
-            The name of this result in the legend.
-        statistic : "mean" or "median"
-            Means have bars of two standard errors. Medians have bars from quartile to quartile.
-        risk : "train", "test" or "excess", optional
-            Draw only this one.
-        """
-        return RiskPlot(
-            x=self.table["n"].to_numpy(),
-            x_label="training rows",
-            log_x=True,
-            table=self.table,
-            medians=self.medians,
-            bayes_risk=self.bayes_risk,
-            loss=self.loss,
-            rate=self.rate if self.trend == Trend.POWER_LAW else None,
-        ).draw(figure, ax, label, statistic, risk)
+    def _power_law(self) -> float | None:
+        return self.rate if self.trend == Trend.POWER_LAW else None
 
 
 def learning_curve(

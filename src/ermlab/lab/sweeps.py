@@ -10,10 +10,10 @@ from numbers import Integral, Real
 from typing import Any
 
 import polars as pl
-from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator
 
 from ermlab.core import text
+from ermlab.core.arrays import Array
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.core.models import UserModel
@@ -26,7 +26,7 @@ from ermlab.lab.repeats import (
     tabulate,
     value_name,
 )
-from ermlab.lab.risk_plots import RiskPlot
+from ermlab.lab.risk_plots import RiskCurves
 from ermlab.lab.sources import as_source
 from ermlab.parallel import Runner
 from ermlab.table_models.model_inputs import Form, ModelInputs
@@ -35,7 +35,7 @@ _WIDE_RANGE = 20  # Positive values that span this factor get a logarithmic axis
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Sweep:
+class Sweep(RiskCurves):
     """The result of `sweep`.
 
     Attributes
@@ -55,13 +55,6 @@ class Sweep:
     parameter: str
     values: tuple[Any, ...]
     n: int
-    table: pl.DataFrame
-    medians: pl.DataFrame
-    fits: pl.DataFrame
-    bayes_risk: float
-    loss: str
-    notes: tuple[str, ...]
-    seed: int
 
     @property
     def best(self) -> Any:
@@ -78,33 +71,11 @@ class Sweep:
         table = risks_as_text(self.table, self.medians, self.parameter.rpartition("__")[2])
         return "\n".join([table, *map(text.printable, lines)])
 
-    def plot(
-        self,
-        figure: Figure | None = None,
-        *,
-        ax: Any = None,
-        label: str | None = None,
-        statistic: str = "mean",
-        risk: str | None = None,
-    ) -> Figure:
-        """Draw the risks against the parameter, and return the figure.
-
-        Parameters
-        ----------
-        figure, ax, label, statistic, risk
-            As for the plot of a learning curve.
-        """
+    def _x_axis(self) -> tuple[Array, str, bool]:
         values = self.table["value"]
         x = values.to_numpy().astype(str if values.dtype == pl.String else float)
-        return RiskPlot(
-            x=x,
-            x_label=self.parameter,
-            log_x=x.dtype.kind == "f" and bool(0 < _WIDE_RANGE * x.min() <= x.max()),
-            table=self.table,
-            medians=self.medians,
-            bayes_risk=self.bayes_risk,
-            loss=self.loss,
-        ).draw(figure, ax, label, statistic, risk)
+        is_wide = x.dtype.kind == "f" and bool(0 < _WIDE_RANGE * x.min() <= x.max())
+        return x, self.parameter, is_wide
 
 
 def sweep(
