@@ -4,7 +4,7 @@ import math
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -23,7 +23,7 @@ class OffGridWarning(UserWarning):
 class Weights:
     """A network's layers, with what is known about the rounding error of their output.
 
-    These are the fields of `ReluNetwork` that arithmetic changes.
+    This is the base of `ReluNetwork`, with the fields that arithmetic changes.
     """
 
     layers: tuple[Layer, Layer, Layer]
@@ -32,10 +32,14 @@ class Weights:
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of all weights and of all arithmetic."""
         return self.layers[-1][1].dtype
 
 
-def affine(net: Weights, factor: Any, shift: Any) -> Weights:
+Network = TypeVar("Network", bound=Weights)
+
+
+def affine(net: Network, factor: Any, shift: Any) -> Network:
     """Return ``factor * net + shift``. Only the output layer changes."""
     factor, shift = check_number(factor, "A factor"), check_number(shift, "A shift")
     reach = abs(factor) * net.grid.reach + abs(shift)
@@ -55,7 +59,7 @@ def affine(net: Weights, factor: Any, shift: Any) -> Weights:
     )
     grid = replace(net.grid, step=step, reach=reach)
     layers = *net.layers[:2], output
-    return _regrid(Weights(layers, grid, abs(factor) * net.tolerance))
+    return _regrid(replace(net, layers=layers, grid=grid, tolerance=abs(factor) * net.tolerance))
 
 
 def reciprocal(divisor: Any) -> float:
@@ -66,7 +70,7 @@ def reciprocal(divisor: Any) -> float:
     return 1 / number
 
 
-def add(net: Weights, other: Weights) -> Weights:
+def add(net: Network, other: Weights) -> Network:
     """Return the sum: first layers stacked, second layers block-diagonal."""
     grid = OutputGrid(
         min(net.grid.step, other.grid.step),
@@ -78,7 +82,8 @@ def add(net: Weights, other: Weights) -> Weights:
     weights, biases = zip(net.layers[2], other.layers[2], strict=True)
     output = hstack(weights, format="csr"), biases[0] + biases[1]
     first, second = side_by_side([net.layers[:2], other.layers[:2]])
-    return _regrid(Weights((first, second, output), grid, net.tolerance + other.tolerance))
+    tolerance = net.tolerance + other.tolerance
+    return _regrid(replace(net, layers=(first, second, output), grid=grid, tolerance=tolerance))
 
 
 def pad(layers: tuple[Layer, Layer, Layer], hidden_widths: Any) -> tuple[Layer, Layer, Layer]:
@@ -109,7 +114,7 @@ def _widen(layer: Layer, n_units: int, n_inputs: int) -> Layer:
     return wider, np.pad(bias, added)
 
 
-def _regrid(net: Weights) -> Weights:
+def _regrid(net: Network) -> Network:
     """Update the grid and tolerance for new output weights. Warn if sums are no longer exact."""
     (weight, bias), grid, info = net.layers[2], net.grid, np.finfo(net.dtype)
     rounding = float(info.eps) * grid.reach

@@ -17,8 +17,7 @@ from ermlab.core.validation import as_floats, check_number
 from ermlab.networks import algebra, output_grid
 from ermlab.networks.active_boxes import ActiveBoxes
 from ermlab.networks.inputs import check_inputs, stretch, stretch_to_cover
-from ermlab.networks.layers import Layer, corners_of_boxes
-from ermlab.networks.output_grid import OutputGrid
+from ermlab.networks.layers import corners_of_boxes
 from ermlab.networks.perceptron import bound_underflow
 from ermlab.networks.stages import Stages
 
@@ -32,7 +31,7 @@ _INDEXES: "WeakKeyDictionary[ReluNetwork, ActiveBoxes | Stages | None]" = WeakKe
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ReluNetwork:
+class ReluNetwork(algebra.Weights):
     """The function x ↦ W₃ relu(W₂ relu(W₁ x + b₁) + b₂) + b₃, as made by `to_network`.
 
     Networks can be added to each other, and scaled or shifted by a number: ``2 * net + other - 1``.
@@ -59,9 +58,6 @@ class ReluNetwork:
         For the network of an MLP, the inputs from ``domain.low`` to ``domain.high``.
     """
 
-    layers: tuple[Layer, Layer, Layer]
-    grid: OutputGrid
-    tolerance: float
     n_collisions: int = 0
     classes: Array | None = None
     feature_names: tuple[str, ...] | None = None
@@ -75,11 +71,6 @@ class ReluNetwork:
             f"n_parameters={self.n_parameters}, dtype={self.dtype}, "
             f"resolution={self.resolution:.3g})"
         )
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """The type of all weights and of all arithmetic."""
-        return self.layers[-1][1].dtype
 
     @property
     def resolution(self) -> float:
@@ -260,15 +251,8 @@ class ReluNetwork:
         require_outputs(graph, rows, self._forward(rows.T).T, slack)
         write_file(path, graph)
 
-    @property
-    def _weights(self) -> algebra.Weights:
-        return algebra.Weights(self.layers, self.grid, self.tolerance)
-
-    def _with_weights(self, weights: algebra.Weights) -> "ReluNetwork":
-        return replace(self, layers=weights.layers, grid=weights.grid, tolerance=weights.tolerance)
-
     def _affine(self, factor: Any, shift: Any) -> "ReluNetwork":
-        net = self._with_weights(algebra.affine(self._weights, factor, shift))
+        net = algebra.affine(self, factor, shift)
         if self.domain is None or factor == 0:
             return net
         # Unlike a box, an MLP's unit can be large enough to magnify a weight that underflows.
@@ -290,8 +274,7 @@ class ReluNetwork:
                 )
         growth = stretch_to_cover(other.domain, self.domain)
         grid = replace(other.grid, reach=growth * other.grid.reach)
-        added = algebra.Weights(other.layers, grid, growth * other.tolerance)
-        total = self._with_weights(algebra.add(self._weights, added))
+        total = algebra.add(self, replace(other, grid=grid, tolerance=growth * other.tolerance))
         n_collisions = self.n_collisions + other.n_collisions
         domain = self.domain or other.domain
         return replace(total, n_collisions=n_collisions, feature_names=names, domain=domain)
