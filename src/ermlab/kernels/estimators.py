@@ -276,9 +276,8 @@ class TikhonovClassifier(KernelClassifier, Tikhonov):
 
     Parameters
     ----------
-    regularization : float, sequence or "auto"
-        The penalty λ. Leave-one-out cross-validation chooses it from a sequence, or for "auto" from
-        a wide grid.
+    regularization
+        As for `TikhonovRegressor`.
     loss : "squared", "logistic", "hinge" or "absolute"
         "hinge" gives a support vector machine. Only the first two have `predict_proba`.
     class_weight : dict or "balanced", optional
@@ -334,14 +333,10 @@ class IvanovClassifier(KernelClassifier, Ivanov):
 
     Parameters
     ----------
-    max_norm : float, sequence or "auto"
-        The bound on ‖f‖. Leave-one-out cross-validation chooses it from a sequence, or for "auto"
-        from a wide grid.
-    loss : "squared", "logistic", "hinge" or "absolute"
-        "hinge" gives a support vector machine. Only the first two have `predict_proba`.
-    class_weight : dict or "balanced", optional
-        Multiplies the weight of each row of a class; "balanced" makes all classes count the same
-        in total. Probabilities are then those for classes in such proportions.
+    max_norm
+        As for `IvanovRegressor`.
+    loss, class_weight
+        As for `TikhonovClassifier`.
     kernel, gamma, degree, coef0, fit_intercept, rank, max_memory, random_state, verbose
         As for `TikhonovRegressor`.
 

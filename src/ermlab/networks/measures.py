@@ -1,8 +1,8 @@
 """Complexity measures that have been proposed to predict generalization.
 
 For each, a larger value is claimed to mean worse generalization. None of them is a bound. They take
-a network and its training rows, as `evaluate_measure` expects. A measure beyond the range of
-float64 is infinite.
+a network and its training rows, as `evaluate_measure` expects. The three norms do not use the rows.
+A measure beyond the range of float64 is infinite.
 
 A network is a `ReluNetwork`, a fitted scikit-learn MLP with ReLUs, or a PyTorch `Sequential` of
 `Linear` layers with ReLUs between them. The last two may have any depth, and a classifier's
@@ -28,26 +28,12 @@ __all__ = ["inverse_margin", "norm_product", "path_norm", "sharpness", "weight_n
 
 
 def weight_norm(net: Any, X: ArrayLike, y: ArrayLike) -> float:
-    """Return the Euclidean norm of all weights, which weight decay keeps small.
-
-    Parameters
-    ----------
-    net : ReluNetwork, MLP or Sequential
-    X, y : array-like
-        Not used.
-    """
+    """Return the Euclidean norm of all weights, which weight decay keeps small."""
     return math.hypot(*_layer_norms(net))
 
 
 def norm_product(net: Any, X: ArrayLike, y: ArrayLike) -> float:
-    """Return the product of the layers' Frobenius norms.
-
-    Parameters
-    ----------
-    net : ReluNetwork, MLP or Sequential
-    X, y : array-like
-        Not used.
-    """
+    """Return the product of the layers' Frobenius norms."""
     norms, product = sorted(_layer_norms(net)), 1.0
     if not norms[0]:
         return 0.0
@@ -60,12 +46,6 @@ def path_norm(net: Any, X: ArrayLike, y: ArrayLike) -> float:
     """Return the path norm: the square root of the sum of the squared path products.
 
     A path runs from an input or a bias to an output, and its product is that of its weights.
-
-    Parameters
-    ----------
-    net : ReluNetwork, MLP or Sequential
-    X, y : array-like
-        Not used.
     """
     net = _network(net)
     norms = np.ones(net.n_features)

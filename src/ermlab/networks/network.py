@@ -37,6 +37,9 @@ class ReluNetwork(algebra.Weights):
     Networks can be added to each other, and scaled or shifted by a number: ``2 * net + other - 1``.
     The weights of a twin's network contain its training inputs and labels, in every export too.
 
+    A method's `X` is array-like, of shape (rows, features). A data frame must have the columns
+    `feature_names`, if there are any, in that order.
+
     Attributes
     ----------
     layers : three (weight, bias) pairs
@@ -112,12 +115,7 @@ class ReluNetwork(algebra.Weights):
         return as_floats(output_grid.snap(as_floats(y, "y"), self.resolution), "y", self.dtype)
 
     def tolerance_at(self, X: ArrayLike) -> Floats:
-        """Return the tolerance at each row. Beyond `domain` it grows in proportion to the distance.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-        """
+        """Return the tolerance at each row. Beyond `domain` it grows in proportion to distance."""
         inputs = check_inputs(X, self.n_features, self.feature_names, np.dtype(np.float64))
         return self.tolerance * stretch(self.domain, inputs)
 
@@ -128,11 +126,6 @@ class ReluNetwork(algebra.Weights):
         The first large call indexes the boxes, so do not change `layers` in place after it.
         A row on the slope of a ramp takes the forward pass. Units that are not boxes, such as an
         MLP's, are all computed.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            A data frame must have the columns `feature_names`, if there are any, in that order.
         """
         inputs = self._check(X)
         is_small = len(inputs) * self.n_parameters <= _MAX_UNINDEXED_PRODUCTS
@@ -148,22 +141,12 @@ class ReluNetwork(algebra.Weights):
 
         It takes a few rows at a time, so memory is bounded. `predict` is the fast way to the same
         result.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            A data frame must have the columns `feature_names`, if there are any, in that order.
         """
         outputs = self._forward_in_blocks(self._check(X))
         return outputs[:, 0] if self.classes is None else outputs
 
     def predict_classes(self, X: ArrayLike) -> Array:
-        """Return the class with the highest score for each row of `X`.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-        """
+        """Return the class with the highest score for each row of `X`."""
         if self.classes is None:
             raise InputError("predict_classes needs the network of a classifier; use predict.")
         return self.classes[self.predict(X).argmax(axis=1)]
