@@ -19,7 +19,7 @@ from ermlab.histograms.cells import CellSums, StepFunction
 from ermlab.histograms.partition import Partition
 from ermlab.histograms.parts import fit_dask_array
 from ermlab.histograms.uninformative import warn_if_uninformative
-from ermlab.histograms.width import resolve_width
+from ermlab.histograms.width import check_width, effective_count, rate_optimal_width, search_width
 
 
 class _CellsNotFixedError(InputError, AttributeError):
@@ -47,6 +47,7 @@ class OnCells(Estimator):
 
     width: float | str
     smoothness: float | None
+    n_jobs: int | None
     steps_: StepFunction
 
     @property
@@ -63,6 +64,21 @@ class OnCells(Estimator):
     def n_occupied_cells_(self) -> int:
         """The number of cells that hold a training row."""
         return len(self.steps_.index)
+
+    def _width(
+        self, sample: Sample, domain: Domain, offset: Floats | None, empty: Floats | None
+    ) -> float:
+        """Return the width that `width` and `smoothness` ask for."""
+        if not is_auto(self.width):
+            if self.smoothness is not None:
+                raise InputError(
+                    "smoothness sets the width, so give only one of them; got "
+                    f"width={self.width!r} and smoothness={self.smoothness!r}."
+                )
+            return check_width(self.width)
+        if self.smoothness is None:
+            return search_width(sample, domain, offset, empty, self.n_jobs)
+        return rate_optimal_width(effective_count(sample)[0], sample.X.shape[1], self.smoothness)
 
     def _warn_if_uninformative(self, sample: Sample) -> None:
         is_searched = is_auto(self.width) and self.smoothness is None
@@ -149,15 +165,7 @@ class Histogram(OnCells):
             offset = per_feature(self.offset, "offset", self.n_features_in_)
         # Only leave-one-out needs `empty` here, and a batch of `partial_fit` may lack its class.
         empty = self._fixed_scores(self.empty, "empty") if is_auto(self.width) else None
-        width = resolve_width(
-            self.width,
-            self.smoothness,
-            sample,
-            domain,
-            offset=offset,
-            empty=empty,
-            n_jobs=self.n_jobs,
-        )
+        width = self._width(sample, domain, offset, empty)
         cells = CellSums.tally(sample, Partition(domain, width, offset), self.n_jobs)
         cells.require_precision(sample)
         return cells

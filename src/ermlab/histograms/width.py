@@ -10,9 +10,8 @@ import numpy as np
 from ermlab.core.arrays import Floats
 from ermlab.core.blocks import map_blocks
 from ermlab.core.domain import Domain
-from ermlab.core.errors import InputError
 from ermlab.core.sample import Sample
-from ermlab.core.validation import check_number, is_auto
+from ermlab.core.validation import check_number
 from ermlab.histograms.cells import CellSums
 from ermlab.histograms.partition import MIN_WIDTH, Partition
 
@@ -21,29 +20,6 @@ _FINEST = 2**30
 _PATIENCE = 16  # The search stops at this many times the best candidate's occupied cells.
 _TIE = 1e-9  # A finer grid must win by more than rounding error.
 _MAX_EMPTY = 1e100  # With labels scaled below 1, a larger `empty` gives the same choice of width.
-
-
-def resolve_width(
-    width: Any,
-    smoothness: Any,
-    sample: Sample,
-    domain: Domain,
-    *,
-    offset: Floats | None,
-    empty: Floats | None,
-    n_jobs: int | None,
-) -> float:
-    """Return the width that an estimator's `width` and `smoothness` ask for."""
-    if not is_auto(width):
-        if smoothness is not None:
-            raise InputError(
-                f"smoothness sets the width, so give only one of them; got width={width!r} and "
-                f"smoothness={smoothness!r}."
-            )
-        return check_width(width)
-    if smoothness is None:
-        return _search(sample, domain, offset, empty, n_jobs)
-    return rate_optimal_width(_effective_count(sample)[0], sample.X.shape[1], smoothness)
 
 
 def check_width(width: Any) -> float:
@@ -83,7 +59,7 @@ def leave_one_out(
     """
     means = cells.means(empty).values
     total = cells.sums[:, 0].sum()
-    unit = _effective_count(sample)[1]
+    unit = effective_count(sample)[1]
     result = LeaveOneOut()
 
     def score(rows: slice) -> tuple[float, float]:
@@ -108,12 +84,12 @@ def leave_one_out(
     return result
 
 
-def _search(
+def search_width(
     sample: Sample, domain: Domain, offset: Floats | None, empty: Floats | None, n_jobs: int | None
 ) -> float:
     """Return the width 2/k of least leave-one-out risk, going from coarse to fine."""
     sample, empty = normalized(sample, empty)
-    root_n = math.sqrt(_effective_count(sample)[0])
+    root_n = math.sqrt(effective_count(sample)[0])
     best_width, best_risk, best_cells = 2.0, math.inf, 1
     n_cells, max_cells = 0, None
     for width in _candidates():
@@ -155,7 +131,7 @@ def normalized(sample: Sample, empty: Floats | None) -> tuple[Sample, Floats | N
         )
 
 
-def _effective_count(sample: Sample) -> tuple[float, float | None]:
+def effective_count(sample: Sample) -> tuple[float, float | None]:
     """Return the number of observations, and the weight of one (None: each row's own weight).
 
     Whole-number weights count repeats of a row, as everywhere in scikit-learn, in units of their

@@ -13,7 +13,6 @@ from ermlab.core.validation import require_finite
 from ermlab.histograms.cells import CellSums
 from ermlab.histograms.estimators import OnCells
 from ermlab.histograms.partition import Partition
-from ermlab.histograms.width import resolve_width
 from ermlab.interpolation.alignment import align
 from ermlab.interpolation.base import Interpolator
 from ermlab.interpolation.fidelity import Blend
@@ -45,15 +44,7 @@ class InflatedHistogram(Interpolator, OnCells):
     def _fit(self, X: ArrayLike, sample: Sample, fidelity: float, radius: float) -> None:
         empty = self._fixed_scores(self.empty, "empty")
         domain = Domain.resolve(self.domain, sample, self.n_jobs)
-        width = resolve_width(
-            self.width,
-            self.smoothness,
-            sample,
-            domain,
-            offset=None,
-            empty=empty,
-            n_jobs=self.n_jobs,
-        )
+        width = self._width(sample, domain, offset=None, empty=empty)
         spikes = Spikes.at_inputs(sample, self.n_jobs)
         partition = Partition(domain, width)
         if radius > 0:
