@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
 from ermlab.core.arrays import Array
+from ermlab.core.libraries import is_instance
 
 
 def needs_class_codes(estimator: Any) -> bool:
@@ -15,12 +16,8 @@ def needs_class_codes(estimator: Any) -> bool:
     inner = estimator.get_params().values() if isinstance(estimator, BaseEstimator) else ()
     parts = [estimator, *inner]
     frozen = {id(part.estimator) for part in parts if isinstance(part, FrozenEstimator)}
-    return any(
-        kind.__module__.startswith("xgboost.") and kind.__name__ == "XGBClassifier"
-        for part in parts
-        if id(part) not in frozen
-        for kind in type(part).__mro__
-    )
+    to_fit = [part for part in parts if id(part) not in frozen]
+    return any(is_instance(part, "xgboost", "XGBClassifier") for part in to_fit)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Trained PyTorch modules, behind the methods of a scikit-learn estimator."""
 
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -11,6 +10,7 @@ from scipy.special import expit, softmax
 
 from ermlab.core.arrays import Array, Floats, as_array, is_tensor
 from ermlab.core.errors import InputError
+from ermlab.core.libraries import is_instance
 from ermlab.core.options import option
 from ermlab.core.predictors import are_probabilities, in_batches
 from ermlab.core.torch_running import BATCH_SIZE as BATCH_SIZE
@@ -24,15 +24,11 @@ AS_CLASSIFIER = (
 
 def is_module(model: Any) -> bool:
     """Return whether a model is a PyTorch module that has no `predict` of its own."""
-    torch = sys.modules.get("torch")
-    return (
-        torch is not None and isinstance(model, torch.nn.Module) and not hasattr(model, "predict")
-    )
+    return is_instance(model, "torch", "Module") and not hasattr(model, "predict")
 
 
 def is_loader(rows: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(rows, torch.utils.data.DataLoader)
+    return is_instance(rows, "torch", "DataLoader")
 
 
 @dataclass(frozen=True)

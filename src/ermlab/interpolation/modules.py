@@ -1,19 +1,16 @@
 """The PyTorch modules that get spikes."""
 
-import sys
 from copy import deepcopy
 from typing import Any
 
 from ermlab.core.arrays import is_tensor
+from ermlab.core.libraries import is_instance
 from ermlab.core.torch_models import is_module
 
 
 def is_trained_module(model: Any) -> bool:
     """Return whether a model is a PyTorch module, and not also an estimator that can be fitted."""
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(model, torch.nn.Module):
-        return False
-    return is_module(model) or not hasattr(model, "fit")
+    return is_module(model) or (is_instance(model, "torch", "Module") and not hasattr(model, "fit"))
 
 
 def copy_module(module: Any) -> Any:

@@ -30,7 +30,7 @@ def describe_ensemble(model: KernelEnsemble) -> Saved:
     saved = {
         "encoder": {key: schema[key] for key in ("columns", "left_out")},
         **{key: schema[key] for key in _FORMATS},
-        "other_names": _listed(model.features_.other_names),
+        "other_names": model.features_.other_names,
         "knots": model.features_.quantiles.knots,
         "targets": asdict(fitted.targets),
         "blend": _describe_blend(fitted.blend),
@@ -96,10 +96,6 @@ def _rebuild_classification(saved: Saved, n_inputs: int, n_classes: int) -> Clas
         Link(floats(link["slopes"], 2), floats(link["biases"], n_classes), floor),
         weights,
     )
-
-
-def _listed(values: tuple[str, ...] | None) -> list[str] | None:
-    return None if values is None else list(values)
 
 
 def _describe_blend(blend: Blend) -> Saved:

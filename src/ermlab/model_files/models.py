@@ -120,7 +120,7 @@ def _describe_state(model: Any) -> Saved:
         state["spike_radius"] = model.spike_radius_
     if isinstance(model, Wrapper):
         state["estimator"] = describe(model.estimator_)
-        state["domain"] = parts.describe_domain(model.domain_)
+        state["domain"] = asdict(model.domain_)
         state["blend"], state["feet"] = asdict(model.blend_), model.feet_
     else:
         members = model.members_ if hasattr(model, "members_") else [model.steps_]
@@ -184,7 +184,7 @@ def _rebuild_wrapper(model: Wrapper, state: Saved) -> None:
 
 
 def _describe_network(net: ReluNetwork) -> Saved:
-    optional = {} if net.domain is None else {"domain": parts.describe_domain(net.domain)}
+    optional = {} if net.domain is None else {"domain": asdict(net.domain)}
     return {
         "n_features": net.n_features,
         "feature_names": net.feature_names,

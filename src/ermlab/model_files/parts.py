@@ -4,6 +4,7 @@ Only what defines a part is saved; hash tables are built again. Types, shapes an
 checked on the way in, since compiled loops check nothing.
 """
 
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -34,10 +35,6 @@ def rebuild_classes(saved: Saved | None) -> Array | None:
     return classes
 
 
-def describe_domain(domain: Domain) -> Saved:
-    return {"low": domain.low, "high": domain.high}
-
-
 def rebuild_domain(saved: Saved, n_features: int) -> Domain:
     low, high = floats(saved["low"], n_features), floats(saved["high"], n_features)
     if (low > high).any():
@@ -49,7 +46,7 @@ def describe_steps(steps: StepFunction) -> Saved:
     partition = steps.partition
     smallest = np.min_scalar_type(max(partition.shape))
     return {
-        "domain": describe_domain(partition.domain),
+        "domain": asdict(partition.domain),
         "width": partition.width,
         "offset": partition.offset,
         "coordinates": partition.coordinates(steps.index.rows).astype(smallest),

@@ -1,6 +1,5 @@
 """The weights of other libraries' multilayer perceptrons, in the form that the measures read."""
 
-import sys
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from ermlab.core import text
 from ermlab.core.arrays import Floats, as_array
 from ermlab.core.errors import InputError
+from ermlab.core.libraries import is_instance
 from ermlab.core.models import unfreeze
 from ermlab.core.torch_models import layers_of
 from ermlab.core.validation import as_floats
@@ -43,8 +43,7 @@ class PlainLayers:
             return replace(found, preprocessing=(model[:-1], *found.preprocessing))
         if isinstance(model, MLPRegressor | MLPClassifier):
             return cls._of_estimator(model)
-        torch = sys.modules.get("torch")
-        return cls._of_module(model) if torch and isinstance(model, torch.nn.Module) else None
+        return cls._of_module(model) if is_instance(model, "torch", "Module") else None
 
     @classmethod
     def _of_estimator(cls, mlp: Any) -> Self:

@@ -74,8 +74,8 @@ class Diagnosis:
             False: "It does not interpolate: it leaves some noisy training labels unfitted.",
             None: "Whether it interpolates is unknown, since every training input is repeated.",
         }
-        sizes = _listed([f"{n:,}" for n in self.evidence["n"]])
-        ratios = _listed([f"{ratio:.3g}" for ratio in self.evidence["ratio"]])
+        sizes = text.joined([f"{n:,}" for n in self.evidence["n"]])
+        ratios = text.joined([f"{ratio:.3g}" for ratio in self.evidence["ratio"]])
         if self.task == "classification":
             cost = "error rate per share of labels flipped, scaled so that"
         else:
@@ -135,7 +135,3 @@ class Diagnosis:
                 label="this model" if label is None else str(label),
             )
         return draw_on(axes, drawn, figure)
-
-
-def _listed(words: list[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}"
