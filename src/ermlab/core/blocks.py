@@ -26,6 +26,11 @@ def count_threads(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, cpu_count() + 1 + int(n_jobs))
 
 
+def slices(length: int, size: int) -> list[slice]:
+    """Return consecutive slices of at most `size` that cover this length."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
 def map_blocks(
     work: Callable[[slice], Any],
     shape: tuple[int, ...],
@@ -38,8 +43,7 @@ def map_blocks(
     may add to a shared result, whose bits do not depend on `n_jobs`. Different steps may overlap.
     """
     n_rows, n_columns = shape
-    size = max(1, min(_MAX_ROWS, _MAX_VALUES // n_columns))
-    blocks = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+    blocks = slices(n_rows, max(1, min(_MAX_ROWS, _MAX_VALUES // n_columns)))
     n_threads = min(count_threads(n_jobs), len(blocks))
     if n_threads <= 1:
         for rows in blocks:

@@ -1,12 +1,13 @@
 """The inputs and outputs of the kernel solvers: problem, candidates, path and solution."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from ermlab.core.arrays import Floats, Ints
+from ermlab.core.blocks import slices
 from ermlab.core.errors import InputError
 
 Report = Callable[[str], None]
@@ -144,7 +145,6 @@ def underflow_error(argument: str) -> InputError:
     )
 
 
-def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+def row_blocks(n_rows: int, width: int) -> list[slice]:
     """Cut rows into blocks that are large enough for fast products, and no larger."""
-    step = max(64, _BLOCK_VALUES // max(width, 64))
-    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+    return slices(n_rows, max(64, _BLOCK_VALUES // max(width, 64)))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, Floats
+from ermlab.core.blocks import slices
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, write_file
@@ -282,8 +283,7 @@ class ReluNetwork(algebra.Weights):
     def _forward_in_blocks(self, inputs: Floats) -> Floats:
         outputs = np.empty((len(inputs), len(self.layers[-1][1])), self.dtype)
         step = max(1, _MAX_ACTIVATIONS // max(*self.hidden_widths, self.n_features))
-        for start in range(0, len(inputs), step):
-            rows = slice(start, start + step)
+        for rows in slices(len(inputs), step):
             outputs[rows] = self._forward(inputs[rows].T).T
         return outputs
 

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack
 
 from ermlab.core.arrays import Bools, Floats
+from ermlab.core.blocks import slices
 from ermlab.networks.active_boxes import ActiveBoxes, are_plain
 from ermlab.networks.layers import Hidden, Layer, dense_units
 
@@ -30,8 +31,7 @@ class _AllUnits:
 
     def add_to(self, sums: Floats, X: Floats, _on_slope: Bools) -> None:
         step = max(16, _MAX_ACTIVATIONS // max(len(bias) + 1 for _, bias in self.hidden))
-        for start in range(0, len(X), step):
-            rows = slice(start, start + step)
+        for rows in slices(len(X), step):
             columns = X[rows].T
             for weight, bias in self.hidden:
                 columns = weight @ columns

@@ -1,6 +1,6 @@
 """Fit the members' cells, on threads or a cluster, and weigh the members."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ermlab.core.arrays import Floats, Ints
-from ermlab.core.blocks import count_threads, map_threads
+from ermlab.core.blocks import count_threads, map_threads, slices
 from ermlab.kernels.ensemble import cells
 from ermlab.kernels.ensemble.machines import LocalMachine, fit_windows
 from ermlab.kernels.ensemble.members import MAX_EXACT_ROWS, RECIPES, Member, learn_member
@@ -145,10 +145,8 @@ def _fit_cells(
     return machine, residuals[:WEIGHING_ROWS].copy()
 
 
-def _waves(n_cells: int, bytes_per_cell: int) -> Iterator[list[slice]]:
-    """Yield lists of tasks, each some cells, whose windows fit in memory together."""
-    starts = range(0, n_cells, _CELLS_PER_TASK)
-    parts = [slice(start, min(start + _CELLS_PER_TASK, n_cells)) for start in starts]
+def _waves(n_cells: int, bytes_per_cell: int) -> list[list[slice]]:
+    """Return lists of tasks, each some cells, whose windows fit in memory together."""
+    parts = slices(n_cells, _CELLS_PER_TASK)
     size = max(4, _BYTES_PER_WAVE // (_CELLS_PER_TASK * bytes_per_cell))
-    for first in range(0, len(parts), size):
-        yield parts[first : first + size]
+    return [parts[wave] for wave in slices(len(parts), size)]

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.blocks import count_threads, map_threads
+from ermlab.core.arrays import Array, Floats
+from ermlab.core.blocks import count_threads, map_threads, slices
 from ermlab.core.columns import require_number_columns
 from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Estimator, Regressor
@@ -121,11 +121,10 @@ class KernelEnsemble(Estimator):
         columns, n_rows = self._columns(X, self.features_)
         step = int(np.clip(-(-n_rows // count_threads(self.n_jobs)), *_PREDICTION_ROWS))
 
-        def work(start: int) -> Floats:
-            rows: Ints = np.arange(start, min(start + step, n_rows))
-            return function(self.features_.positions(columns, rows))
+        def work(rows: slice) -> Floats:
+            return function(self.features_.positions(columns, np.arange(rows.start, rows.stop)))
 
-        return np.concatenate(map_threads(work, range(0, n_rows, step), self.n_jobs))
+        return np.concatenate(map_threads(work, slices(n_rows, step), self.n_jobs))
 
 
 class KernelEnsembleRegressor(Regressor, KernelEnsemble):

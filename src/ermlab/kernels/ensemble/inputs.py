@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ermlab.core.arrays import Array, Floats, Ints
+from ermlab.core.blocks import slices
 from ermlab.core.errors import InputError
 from ermlab.core.frames import as_pandas_or_polars, column_names
 from ermlab.core.limits import MAX_INPUTS
@@ -119,8 +120,8 @@ class FeatureMap:
         # The extremes are among the rows, so that even a rare value gets a position of its own.
         sample = [rows[:_QUANTILE_ROWS]]
         if len(rows) > _QUANTILE_ROWS:
-            for start in range(0, len(rows), step := _block_rows(encoder)):
-                block = ascending[start : start + step]
+            for part in _blocks(encoder, rows):
+                block = ascending[part]
                 X = _encode(encoder, columns, block)
                 sample.append(block[np.union1d(X.argmin(axis=0), X.argmax(axis=0))])
         extremes = _encode(encoder, columns, np.concatenate([rows[:1], *sample[1:]]))
@@ -130,14 +131,13 @@ class FeatureMap:
 
     def positions(self, columns: Columns, rows: Ints) -> Floats:
         positions = np.empty((len(rows), len(self.quantiles.knots)), np.float32)
-        for start in range(0, len(rows), step := _block_rows(self.encoder)):
-            X = _encode(self.encoder, columns, rows[start : start + step])
-            positions[start : start + step] = self.quantiles.positions(X)
+        for part in _blocks(self.encoder, rows):
+            positions[part] = self.quantiles.positions(_encode(self.encoder, columns, rows[part]))
         return positions
 
 
-def _block_rows(encoder: Encoder) -> int:
-    return max(1, _BLOCK_VALUES // len(encoder.inputs))
+def _blocks(encoder: Encoder, rows: Ints) -> list[slice]:
+    return slices(len(rows), max(1, _BLOCK_VALUES // len(encoder.inputs)))
 
 
 def _encode(encoder: Encoder, columns: Columns, rows: Ints) -> Floats:

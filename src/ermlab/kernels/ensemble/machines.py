@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ermlab.core.arrays import Floats, Ints
+from ermlab.core.blocks import slices
 from ermlab.kernels.ensemble import cholesky, pairs
 from ermlab.kernels.ensemble.cells import Tree
 from ermlab.kernels.ensemble.warps import WarpedKernel
@@ -80,7 +81,7 @@ def fit_trend(
     centres = points[:rank].copy()
     gram = kernel.ridge * (_between(centres, centres, kernel) + _JITTER * np.eye(rank))
     moments = np.zeros((rank, Y.shape[1]))
-    for rows in _blocks(len(points), _BLOCK_ROWS):
+    for rows in slices(len(points), _BLOCK_ROWS):
         values = _between(points[rows], centres, kernel)
         gram += values.T @ values
         moments += values.T @ Y[rows]
@@ -93,17 +94,13 @@ def fit_trend(
     )
 
     residuals, whitener = np.empty_like(Y), whitener.astype(np.float32)
-    for rows in _blocks(len(Y), _BLOCK_ROWS):
+    for rows in slices(len(Y), _BLOCK_ROWS):
         residuals[rows] = Y[rows] - trend(positions[rows])
         if len(Y) <= _ROWS_PER_CENTRE * rank:
             whitened = _between(points[rows], centres, kernel, np.float32) @ whitener.T
             leverages = np.einsum("ij,ij->i", whitened, whitened).clip(max=_MAX_LEVERAGE)
             residuals[rows] /= 1 - leverages[:, None]
     return trend, residuals
-
-
-def _blocks(n_rows: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 def _between(points: Floats, centres: Floats, kernel: WarpedKernel, dtype: type = float) -> Floats:
