@@ -44,11 +44,6 @@ class SyntheticProblem:
         """The labels that can occur, or None for regression."""
         return None
 
-    @property
-    def bayes_risk(self) -> float:
-        """The least risk of any function."""
-        raise NotImplementedError
-
     def f_star(self, X: Floats) -> Floats:
         """Return the mean label at each row of `X`."""
         raise NotImplementedError
@@ -56,14 +51,6 @@ class SyntheticProblem:
     def f_dagger(self, X: Floats) -> Floats:
         """Return the bad twin's limit at each row of `X`: f* on the atoms, and −f* elsewhere."""
         return np.where(self.on_atoms(X), 1, -1) * self.f_star(X)
-
-    def losses(self, y: Array, predicted: Array) -> Floats:
-        """Return the loss of each of `predicted` against its label in `y`."""
-        raise NotImplementedError
-
-    def excess_losses(self, X: Floats, predicted: Array) -> Floats:
-        """Return the expected loss of each of `predicted` at its row of `X`, less the least one."""
-        raise NotImplementedError
 
     def sample(self, n: int, random_state: Seed = None) -> tuple[Floats, Array]:
         """Return independent inputs and their labels.

@@ -35,21 +35,10 @@ def _rates(rng: np.random.Generator, quick: bool) -> ExperimentResults:
             problem = RegressionProblem(n_features=d, smoothness=alpha, noise=_NOISE)
             good, bad = _distances(problem, sizes, rng)
             slope, case = -2 * alpha / (2 * alpha + d), f"α = {alpha}, d = {d}"
+            slopes = {"good twin": rate_slope(sizes, good), "bad twin": rate_slope(sizes, bad)}
             checks += [
-                Check(
-                    f"good twin's slope, {case}",
-                    "equal to",
-                    slope,
-                    rate_slope(sizes, good),
-                    _SLOPE_TOLERANCE,
-                ),
-                Check(
-                    f"bad twin's slope, {case}",
-                    "equal to",
-                    slope,
-                    rate_slope(sizes, bad),
-                    _SLOPE_TOLERANCE,
-                ),
+                Check(f"{twin}'s slope, {case}", "equal to", slope, measured, _SLOPE_TOLERANCE)
+                for twin, measured in slopes.items()
             ]
             series += [Series(f"d = {d}", sizes, good, "curve"), Series("", sizes, bad, "points")]
             series.append(reference_line(sizes, good, slope))
