@@ -58,7 +58,7 @@ def ask_model(
             asked = UserModel(model.as_classifier(X, truth.labels.classes))
     lines = [torch_models.AS_CLASSIFIER] if isinstance(model, torch_models.TorchClassifier) else []
     own = declared if asked.classes is None else Classes.declared(asked.classes)
-    coded = own and _coded_classes(own, truth, options, kind, isinstance(model, Predictor))
+    coded = own and coded_classes(own, truth, options, kind, isinstance(model, Predictor))
     if coded:
         lines.append(f"The model's classes, counted from 0, stand for {coded}, in this order.")
     classes = coded or own
@@ -89,20 +89,20 @@ def _by_name(model: Any, X: Any) -> Any:
     return frame[:, [frame.columns.index(label) for label in labels]].to_native()
 
 
-def _coded_classes(
-    own: Classes, truth: NamedArray, options: ClassOptions, kind: Output, is_predictor: bool
+def coded_classes(
+    own: Classes, truth: NamedArray, options: ClassOptions, kind: Output, may_guess: bool
 ) -> Classes | None:
     """Return what a model's classes 0, 1, … stand for, if the truths are other labels.
 
-    An estimator needs them declared. The bare outputs of a predictor are read as
-    `certify_predictions` reads them: one column is for the positive class, and several are sorted.
+    Unless it `may_guess`, they must be declared. A guess reads outputs as `certify_predictions`
+    does: one column is for the positive class, and several are sorted, as by `LabelEncoder`.
     """
     present, declared = truth.labels.classes, options.classes
     if own.keys != Classes(tuple(range(len(own)))).keys or set(present.keys) <= set(own.keys):
         return None
     if declared is not None and len(declared) == len(own):
         return None if set(declared.keys) == set(own.keys) else declared
-    if not is_predictor or len(present) != len(own):
+    if not may_guess or len(present) != len(own):
         return None
     if len(own) > 2 or (options.positive is None and not kind.is_labels):
         return present

@@ -32,6 +32,7 @@ from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
 from ermlab.tables.schema import Schema
 from ermlab.workflows.auditing import probing
+from ermlab.workflows.fitted_model import coded_classes
 
 PICKLE_SUFFIXES = ".joblib", ".pkl", ".pickle"
 
@@ -209,7 +210,10 @@ class Model:
                 predictor = Predictor(adapter.name, predictor.predict)
             with model._blamed_on("predict"):
                 adapter = UserModel(predictor.as_classifier(X, classes))
-        coded = _coded_classes(adapter, classes, self.positive)
+        own = None if adapter.classes is None else Classes.declared(adapter.classes)
+        truth = NamedArray("the target", np.array(classes.names, object))
+        options = ClassOptions(positive=self.positive)
+        coded = own and coded_classes(own, truth, options, Output.LABELS, may_guess=True)
         model = replace(model, adapter=adapter, coded=coded)
         predicted = model.predict(rows, train.task, with_scores=True)
         # The code 1 may be the positive class or, as from LabelEncoder, the later in sorted order.
@@ -290,20 +294,3 @@ def _load(path: Path) -> tuple[Any, Schema | None]:
             ) from None
     with blamed_on(f"joblib.load of {path}"):
         return joblib.load(path), None
-
-
-def _coded_classes(model: UserModel, classes: Classes | None, positive: Any) -> Classes | None:
-    """Return what a fitted model's classes 0, 1, … stand for, if the table has other labels.
-
-    Several classes are in sorted order, as from `LabelEncoder`. Of two, either could be the 1.
-    """
-    if classes is None or model.classes is None:
-        return None
-    own, codes = Classes.declared(model.classes), Classes(tuple(range(len(classes))))
-    if own.keys != codes.keys or set(classes.keys) == set(codes.keys):
-        return None
-    if len(classes) > 2:
-        return classes
-    truth = NamedArray("the target", np.array(classes.names, object))
-    is_second = ClassOptions(positive=positive).positive_key(truth) == classes.keys[1]
-    return classes if is_second else Classes(classes.names[::-1])
