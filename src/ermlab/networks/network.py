@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.core.arrays import Array, Floats
+from ermlab.core.blocks import slices
 from ermlab.core.domain import Domain
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, write_file
@@ -17,8 +18,7 @@ from ermlab.core.validation import as_floats, check_number
 from ermlab.networks import algebra, output_grid
 from ermlab.networks.active_boxes import ActiveBoxes
 from ermlab.networks.inputs import check_inputs, stretch, stretch_to_cover
-from ermlab.networks.layers import Layer, corners_of_boxes
-from ermlab.networks.output_grid import OutputGrid
+from ermlab.networks.layers import corners_of_boxes
 from ermlab.networks.perceptron import bound_underflow
 from ermlab.networks.stages import Stages
 
@@ -32,11 +32,14 @@ _INDEXES: "WeakKeyDictionary[ReluNetwork, ActiveBoxes | Stages | None]" = WeakKe
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ReluNetwork:
+class ReluNetwork(algebra.Weights):
     """The function x ↦ W₃ relu(W₂ relu(W₁ x + b₁) + b₂) + b₃, as made by `to_network`.
 
     Networks can be added to each other, and scaled or shifted by a number: ``2 * net + other - 1``.
     The weights of a twin's network contain its training inputs and labels, in every export too.
+
+    A method's `X` is array-like, of shape (rows, features). A data frame must have the columns
+    `feature_names`, if there are any, in that order.
 
     Attributes
     ----------
@@ -59,9 +62,6 @@ class ReluNetwork:
         For the network of an MLP, the inputs from ``domain.low`` to ``domain.high``.
     """
 
-    layers: tuple[Layer, Layer, Layer]
-    grid: OutputGrid
-    tolerance: float
     n_collisions: int = 0
     classes: Array | None = None
     feature_names: tuple[str, ...] | None = None
@@ -75,11 +75,6 @@ class ReluNetwork:
             f"n_parameters={self.n_parameters}, dtype={self.dtype}, "
             f"resolution={self.resolution:.3g})"
         )
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """The type of all weights and of all arithmetic."""
-        return self.layers[-1][1].dtype
 
     @property
     def resolution(self) -> float:
@@ -121,12 +116,7 @@ class ReluNetwork:
         return as_floats(output_grid.snap(as_floats(y, "y"), self.resolution), "y", self.dtype)
 
     def tolerance_at(self, X: ArrayLike) -> Floats:
-        """Return the tolerance at each row. Beyond `domain` it grows in proportion to the distance.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-        """
+        """Return the tolerance at each row. Beyond `domain` it grows in proportion to distance."""
         inputs = check_inputs(X, self.n_features, self.feature_names, np.dtype(np.float64))
         return self.tolerance * stretch(self.domain, inputs)
 
@@ -137,11 +127,6 @@ class ReluNetwork:
         The first large call indexes the boxes, so do not change `layers` in place after it.
         A row on the slope of a ramp takes the forward pass. Units that are not boxes, such as an
         MLP's, are all computed.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            A data frame must have the columns `feature_names`, if there are any, in that order.
         """
         inputs = self._check(X)
         is_small = len(inputs) * self.n_parameters <= _MAX_UNINDEXED_PRODUCTS
@@ -157,22 +142,12 @@ class ReluNetwork:
 
         It takes a few rows at a time, so memory is bounded. `predict` is the fast way to the same
         result.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            A data frame must have the columns `feature_names`, if there are any, in that order.
         """
         outputs = self._forward_in_blocks(self._check(X))
         return outputs[:, 0] if self.classes is None else outputs
 
     def predict_classes(self, X: ArrayLike) -> Array:
-        """Return the class with the highest score for each row of `X`.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-        """
+        """Return the class with the highest score for each row of `X`."""
         if self.classes is None:
             raise InputError("predict_classes needs the network of a classifier; use predict.")
         return self.classes[self.predict(X).argmax(axis=1)]
@@ -260,15 +235,8 @@ class ReluNetwork:
         require_outputs(graph, rows, self._forward(rows.T).T, slack)
         write_file(path, graph)
 
-    @property
-    def _weights(self) -> algebra.Weights:
-        return algebra.Weights(self.layers, self.grid, self.tolerance)
-
-    def _with_weights(self, weights: algebra.Weights) -> "ReluNetwork":
-        return replace(self, layers=weights.layers, grid=weights.grid, tolerance=weights.tolerance)
-
     def _affine(self, factor: Any, shift: Any) -> "ReluNetwork":
-        net = self._with_weights(algebra.affine(self._weights, factor, shift))
+        net = algebra.affine(self, factor, shift)
         if self.domain is None or factor == 0:
             return net
         # Unlike a box, an MLP's unit can be large enough to magnify a weight that underflows.
@@ -290,8 +258,7 @@ class ReluNetwork:
                 )
         growth = stretch_to_cover(other.domain, self.domain)
         grid = replace(other.grid, reach=growth * other.grid.reach)
-        added = algebra.Weights(other.layers, grid, growth * other.tolerance)
-        total = self._with_weights(algebra.add(self._weights, added))
+        total = algebra.add(self, replace(other, grid=grid, tolerance=growth * other.tolerance))
         n_collisions = self.n_collisions + other.n_collisions
         domain = self.domain or other.domain
         return replace(total, n_collisions=n_collisions, feature_names=names, domain=domain)
@@ -316,8 +283,7 @@ class ReluNetwork:
     def _forward_in_blocks(self, inputs: Floats) -> Floats:
         outputs = np.empty((len(inputs), len(self.layers[-1][1])), self.dtype)
         step = max(1, _MAX_ACTIVATIONS // max(*self.hidden_widths, self.n_features))
-        for start in range(0, len(inputs), step):
-            rows = slice(start, start + step)
+        for rows in slices(len(inputs), step):
             outputs[rows] = self._forward(inputs[rows].T).T
         return outputs
 
