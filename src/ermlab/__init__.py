@@ -1,13 +1,65 @@
 """This model fits its training data, but does it generalize?"""
 
-import ast
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ermlab.core.version import __version__ as __version__
 
 # Names are imported on first use, so that the command line starts without the heavy libraries.
-# Type checkers and `_homes` both read the one list below.
+_HOMES = {
+    "Audit": "workflows.results",
+    "Capped": "metrics.registry",
+    "Certificate": "certificates",
+    "ClassificationProblem": "lab.problems",
+    "Finding": "core.findings",
+    "HistogramClassifier": "histograms",
+    "HistogramEnsembleRegressor": "histograms",
+    "HistogramRegressor": "histograms",
+    "InflatedHistogramClassifier": "interpolation",
+    "InflatedHistogramRegressor": "interpolation",
+    "InputError": "core.errors",
+    "InterpolatingClassifier": "interpolation",
+    "InterpolatingRegressor": "interpolation",
+    "IvanovClassifier": "kernels",
+    "IvanovRegressor": "kernels",
+    "KernelEnsembleClassifier": "kernels",
+    "KernelEnsembleRegressor": "kernels",
+    "Loss": "metrics.registry",
+    "OffGridWarning": "networks",
+    "Problem": "lab.protocol",
+    "RegressionProblem": "lab.problems",
+    "ReluNetwork": "networks",
+    "SignOff": "workflows.results",
+    "TableProblem": "lab.table_problem",
+    "TikhonovClassifier": "kernels",
+    "TikhonovRegressor": "kernels",
+    "Tolerance": "metrics.registry",
+    "add_spikes": "networks",
+    "audit": "workflows.auditing",
+    "box_network": "networks",
+    "certify": "workflows.arrays",
+    "certify_predictions": "workflows.arrays",
+    "certify_scores": "workflows.arrays",
+    "certify_training": "certificates.training",
+    "choose_threshold": "evaluation.thresholds",
+    "compare_bounds": "lab.bound_comparison",
+    "compare_predictions": "workflows.arrays",
+    "diagnose": "lab.diagnosis",
+    "evaluate_measure": "lab.measure_ranking",
+    "explore": "lab.explorer",
+    "fit_parquet": "table_models.out_of_core",
+    "learning_curve": "lab.curves",
+    "load": "model_files",
+    "load_schema": "model_files",
+    "plot_twins": "plotting",
+    "reproduce": "lab.claims",
+    "save": "model_files",
+    "sign_off": "workflows.sign_off",
+    "sweep": "lab.sweeps",
+    "to_network": "networks",
+}
+_MODULES = {"bounds": "bounds", "measures": "networks.measures"}
+
 if TYPE_CHECKING:
     from ermlab import bounds as bounds
     from ermlab.certificates import Certificate as Certificate
@@ -62,21 +114,13 @@ if TYPE_CHECKING:
     from ermlab.workflows.results import SignOff as SignOff
     from ermlab.workflows.sign_off import sign_off as sign_off
 else:
-
-    def _homes() -> dict[str, str]:
-        """Return the module from which each name above is imported."""
-        body = ast.parse(__loader__.get_source(__name__)).body
-        imports = next(node for node in body if isinstance(node, ast.If)).body
-        return {alias.name: line.module for line in imports for alias in line.names}
-
-    _HOMES = _homes()
-    __all__ = sorted(_HOMES)
+    __all__ = [*_MODULES, *_HOMES]
 
     def __getattr__(name: str) -> Any:
-        if name in ("bounds", "measures"):
-            return import_module(f"{_HOMES[name]}.{name}")
+        if name in _MODULES:
+            return import_module(f"ermlab.{_MODULES[name]}")
         if name in _HOMES:
-            return getattr(import_module(_HOMES[name]), name)
+            return getattr(import_module(f"ermlab.{_HOMES[name]}"), name)
         raise AttributeError(f"module 'ermlab' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
