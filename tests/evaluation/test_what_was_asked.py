@@ -393,3 +393,30 @@ def test_an_incumbent_has_a_threshold_of_its_own_in_an_audit(rng, tmp_path):
     saved = pd.read_json(tmp_path / "out" / "report.json", typ="series")
     theirs = saved["metrics"]["recall_diff"]["terms"]["other loss"]
     assert theirs == pytest.approx(metrics.recall_score(test.y, test.old >= 0.15))
+
+
+def test_dropping_a_column_does_not_draw_another_split(rng):
+    table = pd.DataFrame(rng.normal(size=(120, 3)), columns=["a", "b", "y"])
+    options = {"target": "y", "model": Ridge(), "twins": False, "rivals": False}
+    assert ermlab.audit(table, drop="b", **options).seed == ermlab.audit(table, **options).seed
+
+
+@pytest.mark.parametrize("n_missing", [0, 2])
+@pytest.mark.parametrize("metric", ["rmse", "mae", "r2"])
+def test_allowing_a_guess_never_widens_an_interval(rng, metric, n_missing):
+    y = rng.uniform(0, 1, 40)
+    table = {"y": np.where(np.arange(40) < n_missing, np.nan, y), "p": rng.uniform(0, 1, 40)}
+    options = {"truth": "y", "prediction": "p", "y_range": (0, 1), "metrics": metric}
+    proved, allowed = (
+        ermlab.sign_off(pd.DataFrame(table), approximate=wanted, **options).metrics[metric]
+        for wanted in (False, True)
+    )
+    assert proved.lower <= allowed.lower < allowed.upper <= proved.upper
+
+
+def test_allowing_a_guess_keeps_a_pass_that_survives_missing_truths(rng):
+    y = rng.uniform(0, 1, 400)
+    table = pd.DataFrame({"y": np.where(np.arange(400) == 7, np.nan, y), "p": y * 0.9})
+    options = {"truth": "y", "prediction": "p", "y_range": (0, 1), "require": "rmse<=0.3"}
+    assert ermlab.sign_off(table, **options)
+    assert ermlab.sign_off(table, approximate=True, **options)

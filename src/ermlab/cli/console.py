@@ -1,6 +1,7 @@
 """Printing, and ending on an error or on Ctrl-C without a traceback."""
 
 import atexit
+import gc
 import io
 import os
 import sys
@@ -49,6 +50,9 @@ def own_process() -> None:
     """Make the settings that concern a whole process, and so are not a library's to make."""
     sys.unraisablehook = _heed_lost_interrupt
     atexit.register(_skip_teardown)  # The first to be registered runs last.
+    # Imports make millions of lasting objects, which the default settings would scan many times.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # joblib replaces a worker whose memory has grown, and no task is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -60,7 +60,10 @@ def takes_options(
         def called(*args: P.args, **kwargs: P.kwargs) -> Result:
             return function(options(*args, **kwargs))
 
-        parameters = inspect.signature(options).parameters.values()
+        declared = inspect.signature(options).parameters
+        bases = getattr(options, "__mro__", ())  # A function's own options come before shared ones.
+        names = dict.fromkeys(name for base in bases for name in inspect.get_annotations(base))
+        parameters = sorted((declared[n] for n in names if n in declared), key=lambda p: p.kind)
         typed = [p.replace(annotation=p.annotation.__origin__) for p in parameters]
         called.__signature__ = inspect.signature(function).replace(parameters=typed)  # type: ignore[attr-defined]
         lines = [inspect.getdoc(function) or "", "", "Parameters", "-" * 10]

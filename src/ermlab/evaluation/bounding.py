@@ -76,6 +76,12 @@ def interval_of(
         metric.bounds(rows, how) if minus is None else metric.difference_bounds(rows, minus, how)
     )
     low, high = limits(metric, rows, minus)
+    if found.approximation == "no_range" and not metric.lacks_range:
+        # The user allowed a guess in place of the range. That must never widen the interval.
+        proved = interval_of(metric, rows, minus, replace(how, approximate=False))
+        low, high = proved.lower, proved.upper
+        if found.lower <= low and high <= found.upper:
+            return proved
     return found.between(max(float(found.lower), low), min(float(found.upper), high))
 
 

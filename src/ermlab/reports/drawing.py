@@ -93,10 +93,7 @@ def _calibration(bins: list[Bin], is_top_label: bool, delta: float) -> tuple[str
         )
     ends = np.array([(b.predicted, b.lower, b.upper) for b in bins])
     axes.vlines(*ends.T, color=BLUE, lw=1.5)
-    sure = (
-        f"All bars hold together with probability {text.confidence(delta)}, apart from the bounds "
-        "above."
-    )
+    sure = f"With probability {text.confidence(delta)}, every bar holds its true rate."
     return f"{caption} {sure}", _url(axes)
 
 

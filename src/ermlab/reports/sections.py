@@ -43,7 +43,8 @@ def sections(result: Result) -> list[Section]:
 def _verdict(result: Result) -> Iterator[Block]:
     if (decision := wording.decision(result)) is not None:
         yield Text(decision, "passed" if result.passed else "failed")
-    yield Text(wording.headline(result), "failed" if result.is_in_doubt else "")
+    if decision is None or not result.is_in_doubt:
+        yield Text(wording.headline(result), "failed" if result.is_in_doubt else "")
     yield from (Text(str(finding), "serious") for finding in result.findings if finding.is_serious)
     if not result.is_in_doubt:
         yield from map(Text, wording.on_other_models(result))
@@ -68,7 +69,7 @@ def _own_bounds(result: Result, entries: Sequence[Entry]) -> Iterator[Block]:
     lines = [f"{legend}."] if any(c.proved for c in found) else []
     if found[0].delta < result.delta:
         lines.append("The candidates share delta, so that any of them may be picked.")
-    if any(c.baseline is not None for c in found):
+    if any(e.certificate.baseline is not None and not e.decisions for e in entries):
         lines.append("Without a limit, the verdict is against the best constant prediction.")
     altered = (entry.certificate for entry in entries if entry.of_class is None)
     lines += dict.fromkeys(f"The bounds are on the {c.quantity}." for c in altered if c.qualifier)
@@ -118,13 +119,14 @@ def _requirements(result: Result) -> Iterator[Block]:
     if lines := [wording.requirement_line(result, entry, decided) for entry, decided in shown]:
         yield Items(lines)
     if lines and result.data.time:
-        yield Text(
-            f"However often the rows are checked, an alarm is false with probability at most "
-            f"{result.delta}."
-            if result.alarms
-            else "No stretch of rows raised an alarm for any requirement, in any segment.",
-            "soft",
-        )
+        line = "No stretch of rows raised an alarm for any requirement, in any segment."
+        if result.alarms:
+            are_proved = all(entry.certificate.proved for entry, _ in result.decisions)
+            line = (
+                "However often the rows are checked, an alarm is false with probability "
+                f"{'at most' if are_proved else 'of approximately'} {result.delta}."
+            )
+        yield Text(line, "soft")
 
 
 def _over_time(result: Result) -> Iterator[Block]:

@@ -47,13 +47,14 @@ def headline(result: Result) -> str:
     first, model = result.entries[0], result.model
     if result.is_in_doubt:
         return "This test cannot be trusted until its serious findings are settled."
-    subject = first.prediction if model is None else f"Your model, {model.name},"
+    subject = f"The column {first.prediction}" if model is None else f"Your model, {model.name},"
     if model is not None and model.kind != "user":
         subject = f"No model was given, so ermlab chose {model.name}. It"
     found = first.certificate
+    sure = f" Each end holds with probability {text.confidence(found.delta)}." * found.proved
     return (
         f"{subject} was tested on {text.count(found.n, found.unit)}. Its {found.quantity} is "
-        f"{value(found)}."
+        f"{value(found)}.{sure}"
     )
 
 
@@ -74,7 +75,7 @@ def decision(result: Result) -> str | None:
     if result.passed is None:
         return None
     if result.is_in_doubt:
-        return "Not passed: a finding is serious. Settle it, and run this again."
+        return "Not passed: this test cannot be trusted until its serious findings are settled."
     if not result.passed:
         entry, worst = min(result.decisions, key=lambda d: _WORST_FIRST.index(d[1].outcome))
         return f"Not passed. {requirement_line(result, entry, worst)}"
@@ -82,7 +83,9 @@ def decision(result: Result) -> str | None:
     if all(entry.certificate.proved for entry, _ in result.decisions):
         sure = text.confidence(result.delta)
         return f"Passed: every requirement is certified{past}, with probability {sure}."
-    return f"Passed: every requirement is met{past}, on intervals that are partly approximate."
+    guessed = (str(d.requirement) for e, d in result.decisions if not e.certificate.proved)
+    names = text.joined(list(dict.fromkeys(guessed)))
+    return f"Passed: every requirement is met{past}, but {names} only by an approximate interval."
 
 
 def requirement_line(result: Result, entry: Entry, decided: Decision) -> str:

@@ -28,8 +28,8 @@ TITLES = {
     "histogram": "histogram",
     "good": "good twin",
     "bad": "bad twin",
-    "good_boosted": "good boosted",
-    "bad_boosted": "bad boosted",
+    "good_boosted": "good boosted twin",
+    "bad_boosted": "bad boosted twin",
     "certified_kernel": "certified kernel",
     "certified_histogram": "certified histogram",
 }

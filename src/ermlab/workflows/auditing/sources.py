@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ermlab.checks.rows import readable_columns
 from ermlab.checks.trial import with_spare_columns
 from ermlab.checks.weights import unused_weights
 from ermlab.core.arrays import Ints
@@ -92,8 +93,8 @@ def set_up(options: AuditOptions, made_for: Task | None) -> Setup:
     data = _with_other_columns(data, table, options.data, options)
     named = {table.choose(name): ends for name, ends in (options.range or {}).items()}
     ranges, tables = declared_ranges(data, options.domain, named), [table]
-    if options.random_state is None:
-        seeds = Seeds.of(seed_from(*(c.values for c in (data.target, *data.features.values()))))
+    if options.random_state is None:  # All columns count, so dropping one keeps the split.
+        seeds = Seeds.of(seed_from(*(c.values for c in readable_columns(table, table.names))))
     else:
         seeds = Seeds.of(draw_seed(options.random_state))
 
