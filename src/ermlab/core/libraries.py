@@ -11,6 +11,7 @@ import narwhals as nw
 import numpy as np
 
 from ermlab.core.arrays import as_array
+from ermlab.core.errors import InputError
 from ermlab.core.frames import is_frame
 from ermlab.core.onnx_models import open_onnx, read_session
 from ermlab.core.predictors import Predictor
@@ -95,7 +96,19 @@ def _statsmodels(results: Any) -> Predictor:
     is_classifier = any(is_instance(part, "statsmodels", kind) for part in parts for kind in kinds)
     gives = Output.PROBABILITIES if is_classifier else Output.NUMBERS
     classes = _statsmodels_classes(model) if is_classifier else ()
-    if formula := getattr(model, "formula", None):
+    formula = getattr(model, "formula", None)
+    if any(getattr(model, part, None) is not None for part in ("exposure", "offset")):
+        raise InputError(
+            f"This {name} was fitted with an exposure or an offset, which is no part of its "
+            "inputs. Pass a function in its place, like lambda X: fit.predict(X, exposure=X.years)."
+        )
+    outcome = str(formula or "").partition("~")[0].strip()
+    if not is_classifier and not re.fullmatch(r"[\w.]*|Q\(.*\)|`.*`", outcome):
+        raise InputError(
+            f"This {name} predicts {outcome}, which is no column. Pass a function that returns the "
+            "target itself in its place, like lambda X: np.exp(fit.predict(X))."
+        )
+    if formula:
         terms, frame = str(formula).partition("~")[2], getattr(model.data, "frame", None)
         known = () if frame is None or re.search(r"(?<!\w)\.(?!\w)", terms) else map(str, frame)
         names = [n for n in known if re.search(rf"(?<![\w.]){re.escape(n)}(?!\w)", terms)]

@@ -1,6 +1,8 @@
 """A default seed that depends on the data alone, so that a retry draws the same."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -20,6 +22,20 @@ def seed_from(*columns: np.ndarray) -> int:
         table = array.reshape(len(array), int(np.prod(array.shape[1:])))
         digests += [hashlib.sha256(_canonical(column)).digest() for column in table.T]
     return int.from_bytes(hashlib.sha256(b"".join(sorted(digests))).digest()[:4])
+
+
+@contextmanager
+def global_seed(seed: int) -> Iterator[None]:
+    """Seed NumPy's global generator meanwhile, for a model's parts that have no seed of their own.
+
+    A shuffled `KFold` inside a search is one: it is no parameter that could be set.
+    """
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
 
 
 def _canonical(column: np.ndarray) -> bytes:

@@ -125,6 +125,8 @@ def _quantities(
             minus = eval_sets[-1] if is_difference else None
             for model, rows in zip(models, eval_sets, strict=False):
                 for requirement in wanted:
+                    if held_out.is_in_percent:
+                        requirement.check_is_not_in_points(float(rows.truth.std()))
                     if incumbent is not None:
                         requirement.check_is_no_difference(metric.chance_level(rows))
                     requirement.check_can_pass_and_fail(*limits(metric, rows, minus))
@@ -247,7 +249,7 @@ def _on_missing_truths(
         rows = held_out.with_missing(of.rows, of.segment)
         minus = of.minus and held_out.with_missing(of.minus, of.segment)
         for passed in (d.requirement for d in entry.decisions if d.outcome == "passed"):
-            if not gate.survives_missing_truths(passed, of.metric, rows, minus, how):
+            if not gate.holds(passed, of.metric, rows, minus, how):
                 where = "" if of.segment is None else f" where {held_out.by!r} is {of.segment!r}"
                 message = (
                     f"{held_out.truth.name} is missing in {text.count(rows.n_missing, 'row')}"

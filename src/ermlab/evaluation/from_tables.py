@@ -33,7 +33,9 @@ def read_truths(table: Table, name: str, takes: Output) -> tuple[Ints, HeldOut]:
     findings = truths.missing_truths(table, whole, are_classes=are_classes or kind == "text")
     column = table.take(rows).spelled(name) if are_classes else whole.take(rows)
     truth = NamedArray(repr(name), _values([column], takes), (name,), table.origin.take(rows).place)
-    return rows, HeldOut(truth=truth, findings=[*findings, *number_formats([column])])
+    findings = [*findings, *number_formats([column])]
+    is_in_percent = column.number_format.is_percentage
+    return rows, HeldOut(truth=truth, is_in_percent=is_in_percent, findings=findings)
 
 
 def read_predictions(

@@ -29,20 +29,23 @@ def decide(
     if is_met and found.raw is not None and not requirement.is_met_by(found.raw):
         return Decision(requirement, "failed", "raw")
     if is_met and requirement.is_met_by(found.bound):
-        return Decision(requirement, "passed")
+        whole = metric.unclipped(rows)
+        if whole == metric or holds(requirement, whole, rows, minus, how):
+            return Decision(requirement, "passed")
+        return Decision(requirement, "undecided", "raw")
     factor = _growth_needed(requirement.limit, found, metric, rows, minus, how)
     needed = None if factor is None else max(int(float(f"{factor * found.n:.2g}")), found.n + 1)
     return Decision(requirement, "undecided", n_needed=needed)
 
 
-def survives_missing_truths(
+def holds(
     requirement: Requirement,
     metric: Metric,
     rows: EvalSet,
     minus: EvalSet | None,
     how: BoundOptions,
 ) -> bool:
-    """Return whether a requirement is met whatever the truths that the rows lack."""
+    """Return whether a new bound meets a requirement, whatever any truths that the rows lack."""
     interval = interval_of(metric, rows, minus, how)
     return requirement.is_met_by(interval.lower if requirement.is_floor else interval.upper)
 

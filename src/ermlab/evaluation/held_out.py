@@ -31,6 +31,8 @@ class HeldOut:
     ----------
     truth : NamedArray
         For scores that need no truth, `has_truth` is false and this only says where the rows are.
+    is_in_percent : bool
+        Whether the truths are numbers that were written with %, and so are read as shares.
     classes : Classes, optional
         All classes that can occur, if more is known of them than the truths show.
     positive : label, optional
@@ -47,6 +49,7 @@ class HeldOut:
 
     truth: NamedArray
     has_truth: bool = True
+    is_in_percent: bool = False
     n_missing: int = 0
     classes: Classes | None = None
     positive: Any = None

@@ -68,6 +68,12 @@ class Request:
 
     def check(self, groups: Groups | None, how: BoundOptions, *, has_incumbent: bool) -> None:
         """Refuse what no predictions could settle. Call it before any slow work."""
+        if self.requirements and how.delta > 0.5:
+            raise InputError(
+                f"With {option('delta', how.delta)}, a model that misses a limit may pass more "
+                f"often than not. For that confidence, pass "
+                f"{option('delta', round(1 - how.delta, 10))}."
+            )
         if self.differences and not has_incumbent:
             raise InputError(
                 f"{min(self.differences)}{DIFFERENCE} is a difference from the incumbent, so it "

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ermlab.core import text
@@ -13,6 +13,7 @@ from ermlab.metrics.registry import metric_name
 
 DIFFERENCE = "_diff"
 _REQUIREMENT = re.compile(r"\s*([\w.²-]+)\s*([<>])(=?)\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*(%?)\s*")
+_IN_TARGET_UNITS = re.compile(r"rmse|mae|absolute|squared|q[\d.]+")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Requirement:
     is_strict: bool
     limit: float
     is_difference: bool = False
+    has_percent_sign: bool = field(default=False, compare=False)
 
     @classmethod
     def parse(cls, written: str) -> Self:
@@ -39,7 +41,18 @@ class Requirement:
             )
         stem = found[1].lower().removesuffix(DIFFERENCE)
         name = "score" if stem == "score" else metric_name(stem)
-        return cls(name, found[2] == ">", not found[3], limit, stem != found[1].lower())
+        is_difference = stem != found[1].lower()
+        parsed = cls(name, found[2] == ">", not found[3], limit, is_difference, bool(found[5]))
+        if name == "mape" and abs(limit) >= 1 and not found[5]:
+            raise InputError(
+                f"MAPE is a share, so {parsed} allows {100 * limit:g}%. Write the limit with %."
+            )
+        if is_difference and limit and found[5] and _IN_TARGET_UNITS.fullmatch(name):
+            raise InputError(
+                f"A difference of errors is in the target's units, and no share of the "
+                f"incumbent's error; got {written!r}. Write a plain number, as in {parsed}."
+            )
+        return parsed
 
     @property
     def condition(self) -> str:
@@ -71,6 +84,17 @@ class Requirement:
                 f"and {high:g}, but got {self}. Write 80% as 0.8, and keep a limit below any cap."
             )
 
+    def check_is_not_in_points(self, spread: float) -> None:
+        """For truths written with %, refuse a bare limit beyond their standard deviation."""
+        is_bare = _IN_TARGET_UNITS.fullmatch(self.metric) and not self.has_percent_sign
+        if is_bare and self.limit > spread:
+            remedy = "" if self.is_difference else f" Or else write {100 * self.limit:g}%."
+            raise InputError(
+                f"The truths are written with %, and read as shares, so {self} allows "
+                f"{100 * self.limit:g} points. For {self.limit:g} points, write "
+                f"{replace(self, limit=self.limit / 100)}.{remedy}"
+            )
+
     def check_is_no_difference(self, chance_level: float | None) -> None:
         """Beside an incumbent, refuse a plain limit that was probably meant for the difference."""
         if self.is_difference:
@@ -79,8 +103,9 @@ class Requirement:
             why = "its limit is like one on a difference"
             if self.limit > 0 and chance_level is not None:
                 why = f"a model with no skill meets it, at {text.number(chance_level)}"
+            limit = self.limit if self.limit <= 0.1 else 0.0
             raise InputError(
                 f"{self} is on the model's own value, but {why}. To compare with the incumbent, "
-                f"write {replace(self, is_difference=True)}. Or else ask for more, or leave out "
-                f"{option('against')}."
+                f"write {replace(self, is_difference=True, limit=limit)}. Or else ask for more, "
+                f"or leave out {option('against')}."
             )

@@ -1,6 +1,7 @@
 """Thresholds with a guaranteed recall, specificity or precision. The bound pays for the choice."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,13 @@ def threshold_for(
     ((name, level),) = given.items()
     level = check_number(level, argument(name), 0, 1, ends="()", advice="Write 90% as 0.9.")
     choose = {"recall": _for_recall, "specificity": _for_specificity, "precision": _for_precision}
-    threshold, lower = choose[name](rows, level, delta := check_delta(delta))
+    threshold, lower = choose[name](_at_worst(rows, name), level, delta := check_delta(delta))
+    if math.isinf(threshold) and rows.n_missing:
+        raise InputError(
+            f"No threshold has a certified {name} of {level} if the model errs on the "
+            f"{text.count(rows.n_missing, 'row')} without a truth. Fill those in or, if you know "
+            "that they are missing at random, remove them."
+        )
 
     is_called = rows.predicted.astype(float) >= threshold
     counted = {"recall": rows.truth == 1, "specificity": rows.truth == 0, "precision": is_called}[
@@ -101,6 +108,16 @@ def threshold_for(
             "level or delta.",
         ),
         findings=rows.findings,
+    )
+
+
+def _at_worst(rows: EvalSet, name: str) -> EvalSet:
+    """Add each row without a truth as an error that no threshold avoids."""
+    truth, score = (1, -np.inf) if name == "recall" else (0, np.inf)
+    return replace(
+        rows,
+        truth=np.pad(rows.truth, (0, rows.n_missing), constant_values=truth),
+        predicted=np.pad(rows.predicted, (0, rows.n_missing), constant_values=score),
     )
 
 
@@ -132,7 +149,8 @@ def _for_precision(rows: EvalSet, level: float, delta: float) -> tuple[float, fl
                 return _just_above(scores, k), _guaranteed(wrong, n_above, level, share)
     raise InputError(
         f"No threshold has a certified precision of {level} on these {len(rows):,} rows. It takes "
-        f"at least {fewest:,} rows above the threshold, and more if any is negative. Lower "
+        f"at least {fewest:,} rows above the threshold, and more if any is negative or has no "
+        "truth. Lower "
         f"{option('precision')}, or add rows."
     )
 

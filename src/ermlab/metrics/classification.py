@@ -1,8 +1,8 @@
 """Losses of predicted labels, probabilities and scores."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -36,11 +36,16 @@ class HingeLoss(MeanLoss):
     uncapped_name: ClassVar[str] = "hinge loss"
     qualifier: ClassVar[str] = " of scores clipped to [-1, 1]"
 
+    largest: float = 2.0
+
     def uncapped_max(self, n_classes: int) -> float:
-        return 2.0
+        return self.largest
 
     def uncapped_losses(self, rows: EvalSet) -> Floats:
-        return 1 - (2.0 * rows.truth - 1) * rows.predicted.clip(-1, 1)
+        return np.minimum(self.raw_losses(rows), self.largest)
+
+    def unclipped(self, rows: EvalSet) -> Self:
+        return replace(self, largest=max(self.largest, float(self.raw_losses(rows).max())))
 
     def raw_losses(self, rows: EvalSet) -> Floats:
         return np.maximum(1 - (2.0 * rows.truth - 1) * rows.predicted, 0)

@@ -1,62 +1,106 @@
-"""A code for "missing", such as −999, that stands as a truth and is predicted: an easy hit."""
+"""A code for "missing", such as −999, among the truths or the predictions."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from ermlab.core import text
 from ermlab.core.arrays import Floats
 from ermlab.core.findings import Finding
-from ermlab.core.options import has_read_options, option
+from ermlab.core.options import either, has_read_options, option
 from ermlab.core.task import Output
-from ermlab.metrics.named_arrays import NamedArray
+from ermlab.metrics.named_arrays import ClassOptions, NamedArray
 
 _NINES = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
+_WORDS = {"none", "unknown", "pending", "missing", "unlabeled", "unlabelled", "tbd"}
 _MIN_OTHER_VALUES = 5
+_MANY_CLASSES = 20  # Among so many numbered classes, 999 is just one more.
 
 
-def fill_values(takes: Output, truth: NamedArray, prediction: NamedArray) -> list[Finding]:
-    """Find a value that looks like a code for missing data, in rows that flatter the model."""
+def fill_values(
+    takes: Output, truth: NamedArray, prediction: NamedArray, options: ClassOptions
+) -> list[Finding]:
+    """Find values that look like codes for missing data, and would be scored as real ones."""
     if takes is Output.NUMBERS:
-        found = _far_numbers(*(side.values.ravel().astype(float) for side in (truth, prediction)))
-    elif takes.is_labels and (codes := list(filter(_NINES.fullmatch, truth.labels.classes.keys))):
-        hits = (truth.labels.equal(code) & prediction.labels.equal(code) for code in codes)
-        found = {code: int(hit.sum()) for code, hit in zip(codes, hits, strict=True) if hit.any()}
+        actual, predicted = (side.values.ravel().astype(float) for side in (truth, prediction))
+        found = [(truth, *far) for far in _far_truths(actual, predicted)]
+        found += [(prediction, *far) for far in _far_predictions(actual, predicted)]
+    elif takes.is_about_classes:
+        keys = truth.labels.classes.keys
+        codes = [key for key in keys if key.startswith("-") or len(keys) < _MANY_CLASSES]
+        codes = [
+            *filter(_NINES.fullmatch, codes),
+            *_merged_words(takes, truth, prediction, options),
+        ]
+        found = [(truth, [code], int(truth.labels.equal(code).sum())) for code in codes]
     else:
         return []
     return [
         Finding(
             "fill_value",
-            f"In {text.count(n, 'row')} {truth.name} is {code}, which looks like a code for a "
-            f"missing value, and {prediction.name} matches it. That flatters the model. If it is "
-            f"such a code, {_remedy(code)}.",
-            truth.columns,
+            f"In {text.count(n, 'row')} {column.name} is {' or '.join(codes)}, which looks like a "
+            "code for a missing value, and is scored as a real one. If it is such a code, "
+            f"{_remedy(codes) if column is truth else 'put a real prediction in its place'}.",
+            column.columns,
             "serious",
         )
-        for code, n in found.items()
+        for column, codes, n in found
     ]
 
 
-def _remedy(code: str) -> str:
-    return f"pass {option('na', code)}" if has_read_options() else "remove those rows"
+def _remedy(codes: list[str]) -> str:
+    flags = " ".join(option("na", code) for code in codes)
+    named = either(python=option("na", codes if codes[1:] else codes[0]), command_line=flags)
+    return f"pass {named}" if has_read_options() else "remove those rows"
 
 
-def _far_numbers(truth: Floats, predicted: Floats) -> dict[str, int]:
-    """Count the rows of a least or largest truth that stands apart, if the model finds them."""
-    found = {}
+def _merged_words(
+    takes: Output, truth: NamedArray, prediction: NamedArray, options: ClassOptions
+) -> list[str]:
+    """Return third classes such as "unknown" that count as negative, and are never predicted."""
+    keys = truth.labels.classes.keys
+    if options.positive is None or len(keys) < 3 or options.classes is not None:
+        return []
+    is_label = takes.is_labels and options.threshold is None
+    real = [options.positive_key(truth), *(prediction.labels.classes.keys if is_label else ())]
+    return [key for key in keys if key.casefold() in _WORDS and key not in real]
+
+
+def _far_truths(truth: Floats, predicted: Floats) -> Iterator[tuple[list[str], int]]:
+    """Yield the least or largest truths and their rows, if they stand apart and are predicted.
+
+    Codes often come as neighbours, like 97, 98 and 99.
+    """
     for end in (truth.min(), truth.max()):
-        is_end, code = truth == end, f"{end:.15g}"
-        if len(others := np.unique(truth[~is_end])) < _MIN_OTHER_VALUES:
-            continue
-        with np.errstate(over="ignore"):
-            gap, span = np.abs(others - end).min(), np.ptp(others)
-            misses = np.abs(predicted[is_end] - end)
-        n_rows, is_nines = len(misses), bool(_NINES.fullmatch(code))
-        is_odd = is_nines or (n_rows > 2 and gap > 2 * np.median(np.diff(others)))
-        is_apart = gap > span or (is_odd and end < 0 <= others[0])
-        is_copied = n_rows > 1 and np.median(misses) == 0
-        # A model also learns a code. But a true 0 often stands apart, like no claim at all.
-        is_learned = (is_nines or (n_rows > 2 and end != 0)) and np.median(misses) < gap / 2
-        if (is_apart and (is_copied or is_learned)) or (is_nines and is_copied):
-            found[code] = n_rows
-    return found
+        is_end, is_near = truth == end, np.isin(truth, end + np.arange(-2, 3))
+        are_repeated = end % 1 == 0 and is_near.sum() > 2 * len(np.unique(truth[is_near]))
+        for is_code in [is_end, is_near] if are_repeated else [is_end]:
+            if _flatters(end, truth[is_code], predicted[is_code], np.unique(truth[~is_code])):
+                yield [f"{code:.15g}" for code in np.unique(truth[is_code])], int(is_code.sum())
+                break
+
+
+def _flatters(end: float, codes: Floats, predicted: Floats, others: Floats) -> bool:
+    """Return whether the rows of some outermost truths stand apart from others, as easy hits."""
+    if len(others) < _MIN_OTHER_VALUES:
+        return False
+    with np.errstate(over="ignore"):
+        gap = min(np.abs(others - code).min() for code in (codes.min(), codes.max()))
+        span, misses = np.ptp(others), np.abs(predicted - codes)
+    n_rows, is_nines = len(codes), bool(_NINES.fullmatch(f"{end:.15g}"))
+    is_odd = is_nines or (n_rows > 2 and gap > 2 * np.median(np.diff(others)))
+    is_apart = gap > span or (is_odd and codes.max() < 0 <= others[0])
+    is_copied = n_rows > 1 and np.median(misses) == 0
+    # A model also learns a code. But a true 0 often stands apart, like no claim at all.
+    is_learned = (is_nines or (n_rows > 2 and codes.all())) and np.median(misses) < gap / 2
+    return bool((is_apart and (is_copied or is_learned)) or (is_nines and is_copied))
+
+
+def _far_predictions(truth: Floats, predicted: Floats) -> Iterator[tuple[list[str], int]]:
+    """Yield a run of nines that is predicted far from all truths. An incumbent would lose by it."""
+    low, high = float(truth.min()), float(truth.max())
+    for end in {float(predicted.min()), float(predicted.max())}:
+        is_far = max(low - end, end - high) > high - low or end < 0 <= low
+        if is_far and _NINES.fullmatch(code := f"{end:.15g}"):
+            yield [code], int((predicted == end).sum())

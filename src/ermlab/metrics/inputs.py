@@ -32,16 +32,35 @@ def read_eval_sets(
     groups: Groups | None = None,
 ) -> list[EvalSet]:
     """Return the rows of several models, each from its predictions and its threshold, if any."""
+    predictions = [
+        (column, None if cut is None else check_number(as_written(cut), argument("threshold")))
+        for column, cut in predictions
+    ]
     scored = [
         column for column, cut in predictions if cut is not None and thresholds.holds_scores(column)
     ]
+    thresholds.require_same_scale(predictions)
+    if options.positive is not None and _tells_classes_apart(takes, predictions):
+        options.positive_key(truth)  # It must be a class, but the metric is over all classes.
+        options = replace(options, positive=None)
     eval_sets = []
     for column, cut in predictions:
-        threshold = None if cut is None else check_number(as_written(cut), argument("threshold"))
         is_shared = any(other is not column for other in scored)
-        own = replace(options, threshold=threshold, other_has_scores=is_shared)
+        own = replace(options, threshold=cut, other_has_scores=is_shared)
         eval_sets.append(read_eval_set(takes, truth, column, own, groups))
     return eval_sets
+
+
+def _tells_classes_apart(
+    takes: Output, predictions: Sequence[tuple[NamedArray, float | None]]
+) -> bool:
+    """Return whether a metric of all classes can keep them apart, for every one of the models.
+
+    A threshold, or a single column of probabilities, knows only the positive class and the rest.
+    """
+    if takes is Output.PROBABILITIES:
+        return all(column.values[:1].size > 2 for column, _ in predictions)
+    return takes is Output.LABELS and all(cut is None for _, cut in predictions)
 
 
 def read_eval_set(
@@ -63,9 +82,6 @@ def read_eval_set(
         prediction, options = probabilities.reduced(takes, truth, prediction, options)
     if takes is Output.DECISIONS and options.positive is None:
         options = replace(options, positive=options.positive_key(truth))
-    if takes is Output.LABELS and options.positive is not None and options.threshold is None:
-        options.positive_key(truth)  # It must be a class, but an accuracy is over all classes.
-        options = replace(options, positive=None)
     match takes:
         case Output.NUMBERS:
             rows = EvalSet(truth=_numbers(truth), predicted=_numbers(prediction))
@@ -83,7 +99,7 @@ def read_eval_set(
             rows = labels.read_labels(truth, prediction, options)
     findings = [replace(found, columns=columns) for found in rows.findings]
     if options.has_truth:
-        findings += fill_values(takes, truth, prediction)
+        findings += fill_values(takes, truth, prediction, options)
     return replace(
         rows,
         groups=groups,

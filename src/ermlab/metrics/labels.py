@@ -163,6 +163,6 @@ def _not_labels(got: str, options: ClassOptions) -> InputError:
     if options.assume_sorted:
         remedy = "Threshold them with threshold=, or take the most likely class"
     return InputError(
-        f"This loss takes labels, not probabilities; {got}. {remedy}, or use "
-        f"{option('loss', 'brier')}."
+        f"A metric such as accuracy or recall takes labels, not probabilities; {got}. {remedy}, or "
+        "ask only for metrics of probabilities, such as auc or brier."
     )

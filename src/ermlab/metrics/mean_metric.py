@@ -146,9 +146,7 @@ class MeanLoss(MeanMetric):
     def findings(self, rows: EvalSet) -> list[Finding]:
         if not self.is_capped or not (n := np.count_nonzero(self.losses(rows) >= self.cap)):
             return []
-        message = (
-            f"In {text.count(int(n), 'row')} the loss of {rows.name} reaches {argument('cap')}."
-        )
+        message = f"In {text.count(int(n), 'row')} the loss of {rows.name} reaches the cap."
         return [Finding("capped", message, rows.columns)]
 
     def check_summable(self, n_rows: int, n_classes: int) -> float:

@@ -99,6 +99,13 @@ class Metric(Protocol):
         """Return the metric on these rows without any cap or clipping."""
         return self.value(rows)
 
+    def unclipped(self, rows: EvalSet) -> "Metric":
+        """Return the metric with limits so wide that no prediction of these rows is clipped."""
+        if (y_range := getattr(self, "y_range", None)) is None:
+            return self
+        low, high = float(rows.predicted.min()), float(rows.predicted.max())
+        return replace(self, y_range=(min(y_range[0], low), max(y_range[1], high)))  # type: ignore[type-var]
+
     def bounds(self, rows: EvalSet, how: BoundOptions) -> Interval:
         """Return bounds on the true value. Each may fail with probability `how.delta`."""
 

@@ -134,11 +134,11 @@ def metric_name(metric: AnyLoss) -> str:
     name = _plain(metric)
     name = name if name in METRICS else _SYNONYMS.get(name, name)
     percentile = _PERCENTILE.fullmatch(name)
-    if name not in METRICS and not (percentile and float(percentile[1]) > 0):
+    if name not in METRICS and not (percentile and float(percentile[1]) >= 1):
         advice = "Average precision has no bound here. " if name == "average_precision" else ""
         raise InputError(
             f"{argument('metric')} must be one of {', '.join(METRICS)}; got {metric!r}. "
-            f"{advice}In place of q90, any percentile of the absolute error will do."
+            f"{advice}In place of q90, any percentile of the absolute error from q1 will do."
         )
     return name
 
@@ -165,7 +165,8 @@ def make_metric(given: AnyLoss, **options: Any) -> Metric:
             )
             remedy = (
                 f"{known}, a range of labels known without these rows, or {remedy}. Or use "
-                f"{option('metric', other)}, whose approximate interval needs neither"
+                f"{option('metric', other)}, whose approximate interval needs neither, and put any "
+                f"limit on it in {option('require')}, with {option('approximate')}"
             )
         raise InputError(
             f"A certificate needs a loss with an upper limit; {metric.name} has none. "

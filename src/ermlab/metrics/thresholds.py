@@ -1,5 +1,6 @@
 """Scores that a threshold turns into labels, beside columns that hold labels already."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_posit
 from ermlab.metrics.probabilities import winning_class_score
 
 _FLAGS = {"0", "1"}, {"-1", "1"}  # Codes in which 1 says "the positive class".
+_ROWS_THAT_SHOW_A_SCALE = 20
 
 
 def holds_scores(prediction: NamedArray) -> bool:
@@ -24,6 +26,24 @@ def holds_scores(prediction: NamedArray) -> bool:
         return False
     distinct = np.unique(prediction.values)
     return len(distinct) > 2 or bool((distinct % 1).any())
+
+
+def require_same_scale(predictions: Sequence[tuple[NamedArray, float | None]]) -> None:
+    """Refuse a threshold that is on another scale than its scores, such as 50 for probabilities."""
+    scored = [(c, cut) for c, cut in predictions if cut is not None and holds_scores(c)]
+    shares = [(c, cut) for c, cut in scored if c.values.min() >= 0 and c.values.max() <= 1]
+    for column, cut in shares:
+        if cut > 1 and len(column.values) >= _ROWS_THAT_SHOW_A_SCALE:
+            raise InputError(
+                f"{column.name} lies between 0 and 1, so no row reaches "
+                f"{option('threshold', cut)}. Write 50% as 0.5."
+            )
+        for other in (c for c, same in scored if same == cut and np.abs(c.values).max() > 2):
+            raise InputError(
+                f"One threshold cannot suit both {column.name}, which lies between 0 and 1, and "
+                f"{other.name}, which reaches {np.abs(other.values).max():g}. Give each its own "
+                f"{option('threshold')}, or put them on one scale."
+            )
 
 
 def read_thresholded(
@@ -56,7 +76,9 @@ def read_thresholded(
         )
         return two_classes(is_positive, as_labels, Finding("positive_class", message), *doubts)
     _refuse_merged_labels(prediction, scores, predicted, options)
-    message = f"A {prediction.name} of at least {threshold} predicts the class {described}."
+    message = (
+        f"In {prediction.name}, a score of {threshold} or more predicts the class {described}."
+    )
     doubts += winning_class_score(prediction, scores, is_positive, threshold)
     return two_classes(is_positive, predicted, Finding("positive_class", message), *doubts)
 

@@ -74,7 +74,7 @@ def bands(result: Result) -> Iterator[tuple[str, str]]:
         if found.alarm is not None:
             caption += (
                 " The alarm is about a stretch of rows, so it can come while the value over all "
-                "rows is still below the limit."
+                "rows still meets the limit."
             )
         yield caption, _url(axes)
 

@@ -113,7 +113,7 @@ def document(result: Result) -> dict[str, Any]:
         "delta": result.delta,
         "title": result.title,
         "author": result.author,
-        "headline": wording.headline(result),
+        "headline": " ".join(wording.opening(result)),
         "passed": result.passed,
         "data": result.data,
         "against": result.against,

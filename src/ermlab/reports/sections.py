@@ -41,10 +41,10 @@ def sections(result: Result) -> list[Section]:
 
 
 def _verdict(result: Result) -> Iterator[Block]:
-    if (decision := wording.decision(result)) is not None:
-        yield Text(decision, "passed" if result.passed else "failed")
-    if decision is None or not result.is_in_doubt:
-        yield Text(wording.headline(result), "failed" if result.is_in_doubt else "")
+    first, *others = wording.opening(result)
+    has_failed = result.is_in_doubt or result.passed is False
+    yield Text(first, "failed" if has_failed else "passed" if result.passed else "")
+    yield from map(Text, others)
     yield from (Text(str(finding), "serious") for finding in result.findings if finding.is_serious)
     if not result.is_in_doubt:
         yield from map(Text, wording.on_other_models(result))

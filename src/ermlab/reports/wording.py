@@ -42,12 +42,19 @@ def subtitle(result: Result) -> str:
     return f"{line}. Prepared by {result.author}." if result.author else f"{line}."
 
 
+def opening(result: Result) -> list[str]:
+    """Return any decision, and then the headline, unless that would repeat it."""
+    if (decided := decision(result)) is None:
+        return [headline(result)]
+    return [decided] if result.is_in_doubt else [decided, headline(result)]
+
+
 def headline(result: Result) -> str:
     """Return how good the first model is, unless a serious finding says that no one can tell."""
     first, model = result.entries[0], result.model
     if result.is_in_doubt:
         return "This test cannot be trusted until its serious findings are settled."
-    subject = f"The column {first.prediction}" if model is None else f"Your model, {model.name},"
+    subject = f"The model in {first.prediction}" if model is None else f"Your model, {model.name},"
     if model is not None and model.kind != "user":
         subject = f"No model was given, so ermlab chose {model.name}. It"
     found = first.certificate
@@ -97,7 +104,8 @@ def requirement_line(result: Result, entry: Entry, decided: Decision) -> str:
         f"{found.quantity} is {value(found)}."
     )
     if decided.reason == "raw" and found.raw is not None:
-        return f"{line} With no cap or clipping it is {text.number(found.raw)}."
+        why = ", and its bound misses the limit" * (decided.outcome == "undecided")
+        return f"{line} With no cap or clipping it is {text.number(found.raw)}{why}."
     if decided.reason == "alarm":
         wanted = entry.prediction, entry.segment, entry.metric, str(decided.requirement)
         alarm = next(
@@ -116,7 +124,7 @@ def outcome(found: Certificate, decided: Decision) -> str:
     if decided.outcome == "passed":
         return "certified" if found.proved else "met approximately"
     if decided.outcome == "undecided":
-        return "too few rows to tell"
+        return "met only with clipping" if decided.reason == "raw" else "too few rows to tell"
     by_bound = "shown to fail" if found.proved else "fails approximately"
     return {"bound": by_bound, "raw": "fails as measured", "alarm": "alarm"}[decided.reason]
 

@@ -183,8 +183,8 @@ def _read_rows(
 ) -> tuple[Ints, HeldOut]:
     """Return the positions of the scored rows, in time order if there is one, and those rows.
 
-    The log ends at the last time that has a truth. Blank lines at the end of a single column of
-    scores may be scores that are missing.
+    The log ends at the last time that has a truth. Among scores, a row of empty cells may be an
+    item that was not graded, unless items also have a segment, a group or a time.
     """
     order, times = np.arange(len(table)), None if time is None else read_times(table, time)
     if times is not None:
@@ -193,7 +193,7 @@ def _read_rows(
         if not len(table):
             raise InputError(f"{table.origin} must have at least one row below the column names.")
         rows, name = order, "The score"
-        n_blank = len(table.grid.left_out.get(EMPTY, ())) if len(table.names) == 1 else 0
+        n_blank = len(table.grid.left_out.get(EMPTY, ())) if {by, group, time} == {None} else 0
         nothing = NamedArray(name, rows, place=table.origin.take(rows).place)
         held_out = HeldOut(truth=nothing, has_truth=False, n_missing=n_blank)
     else:

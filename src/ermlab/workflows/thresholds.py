@@ -33,10 +33,8 @@ def threshold_from_table(
     findings = (*table.grid.findings, *held_out.findings, *rows.findings)
     if serious := [finding for finding in findings if finding.is_serious]:
         raise InputError(serious[0].message)
-    threshold, certificate = threshold_for(replace(rows, findings=findings), levels, delta)
-    if len(labelled) < len(table):
-        line = "The rows without a truth are like the others."
-        certificate = replace(certificate, assumptions=(*certificate.assumptions, line))
+    rows = replace(rows, findings=findings, n_missing=len(table) - len(labelled))
+    threshold, certificate = threshold_for(rows, levels, delta)
     rule = f"{name} >= {threshold!r}"
     if levels["recall"] is None:  # It is the next float above a score, which rounding would undo.
         rule = f"{name} > {rows.predicted[rows.predicted < threshold].max()!s}"

@@ -21,6 +21,7 @@ from ermlab.core.libraries import adapted, is_onnx
 from ermlab.core.models import UserModel, blamed_on
 from ermlab.core.options import option
 from ermlab.core.predictors import Predictor
+from ermlab.core.seeds import global_seed
 from ermlab.core.task import Output, Task
 from ermlab.core.validation import as_column, as_floats, as_numbers
 from ermlab.evaluation.predictions import Predictions
@@ -92,8 +93,8 @@ class Model:
         )
         if has_learned and not has_test_table:
             raise InputError(
-                f"The model is already fitted, so {name} may have seen any rows that the audit "
-                f"holds out. Pass {option('test')} with rows that it has never seen, or an "
+                f"The model ({name}) is already fitted, so it may have seen any rows that the "
+                f"audit holds out. Pass {option('test')} with rows that it has never seen, or an "
                 "unfitted model, or use ermlab.certify(model, X, y, metric=...)."
             )
         return cls(
@@ -192,7 +193,7 @@ class Model:
         X, y, coded = inputs.of(train.data), train.y.copy(), None
         if train.data.labels is not None and needs_class_codes(adapter.estimator):
             y, coded = train.data.labels.codes.copy(), train.data.labels.classes
-        with model._blamed_on("fit"):
+        with model._blamed_on("fit"), global_seed(seed):
             adapter.estimator.fit(X, y)
         return replace(self, adapter=adapter, inputs=inputs.read_by(adapter), coded=coded)
 
@@ -250,8 +251,15 @@ class Model:
             return Labels(self.coded, predicted.astype(np.intp)).to_array()
         # This refuses probabilities, and other codes for the classes.
         truth, prediction = NamedArray("y", data.y), NamedArray("prediction", predicted)
+        classes = with_model_classes(classes, self.adapter.classes)
         read_eval_set(Output.LABELS, truth, prediction, ClassOptions(classes=classes))
         return predicted
+
+
+def with_model_classes(classes: Classes, own: Any) -> Classes:
+    """Add the further classes of a fitted model, unless its `own` are mere codes for these."""
+    known = classes if own is None else Classes.declared(own)
+    return classes.extended(known) if set(classes.keys) <= set(known.keys) else classes
 
 
 def class_scores(

@@ -15,7 +15,6 @@ from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
 from ermlab.core.options import argument, option
 from ermlab.core.seeds import seed_from
-from ermlab.core.task import Task
 from ermlab.core.validation import check_number, draw_seed
 from ermlab.evaluation import from_tables
 from ermlab.evaluation.held_out import HeldOut
@@ -31,7 +30,7 @@ from ermlab.tables.schema import Schema
 from ermlab.tables.table import Table
 from ermlab.workflows.auditing import split as splitting
 from ermlab.workflows.auditing import timeline
-from ermlab.workflows.auditing.models import is_model_file
+from ermlab.workflows.auditing.models import Model, is_model_file
 from ermlab.workflows.auditing.split import MIN_HELD_OUT_ROWS, MIN_TRAINING_ROWS, Split
 from ermlab.workflows.auditing.training_only import RangedColumns, declared_ranges
 from ermlab.workflows.options import HELD_OUT_SHARE, AuditOptions
@@ -83,8 +82,9 @@ def names_column(against: Any) -> bool:
     return is_name or isinstance(against, numbers.Integral)
 
 
-def set_up(options: AuditOptions, made_for: Task | None) -> Setup:
-    """Read and split the rows. `made_for` is the task of the user's model."""
+def set_up(options: AuditOptions, model: Model | None) -> Setup:
+    """Read and split the rows, for the user's model if there is one."""
+    made_for = None if model is None else model.task
     _check_layout(options)
     target, has_test_table = column_name(options.target), options.test is not None
     table = read_table(options.data, options.reading, [target])
@@ -111,6 +111,8 @@ def set_up(options: AuditOptions, made_for: Task | None) -> Setup:
         split = splitting.split_by_time(data, rng, options.holdout)
     else:
         split = splitting.split_at_random(data, rng, options.holdout)
+    if model is not None and model.came_fitted:
+        split = replace(split, model_classes=model.adapter.classes)
     if options.task is None:
         splitting.check_inferred_task(split, made_for)
     ranged = RangedColumns.read(split, ranges, options.y_range) if ranges else None
@@ -220,6 +222,7 @@ def _held_out(
     truth = NamedArray(repr(name), test.y, (name,), test.origin.place)
     held_out = HeldOut(
         truth=truth,
+        is_in_percent=classes is None and test.target.number_format.is_percentage,
         n_missing=len(missing),
         classes=classes,
         positive=positive,

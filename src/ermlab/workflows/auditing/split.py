@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
 from ermlab.tables.schema import Schema
 from ermlab.workflows.auditing import timeline
+from ermlab.workflows.auditing.models import with_model_classes
 
 MIN_TRAINING_ROWS = 8
 MIN_HELD_OUT_ROWS = 2
@@ -42,6 +43,7 @@ class Split:
     has_test_table: bool
     rows_not_sampled: int
     history: Dataset | None = None
+    model_classes: Any = None
 
     @property
     def is_backtest(self) -> bool:
@@ -54,9 +56,11 @@ class Split:
 
     @cached_property
     def classes(self) -> Classes | None:
-        """The classes of the training rows, followed by those that only held-out rows have."""
+        """The training rows' classes, then those that only the model or held-out rows know."""
         trained, held_out = self.train.task.classes, self.test.task.classes
-        return None if trained is None or held_out is None else trained.extended(held_out)
+        if trained is None or held_out is None:
+            return None
+        return with_model_classes(trained, self.model_classes).extended(held_out)
 
     def within(self, y_range: tuple[float, float] | None) -> Self:
         """Return the split, after checking that any declared range holds all its labels."""

@@ -36,7 +36,7 @@ def audit(options: AuditOptions) -> Audit:
     model, incumbent_model = fits.open_models(options)
 
     with spinner("Reading the table", wanted=options.progress) as show:
-        setup = set_up(options, made_for=None if model is None else model.task)
+        setup = set_up(options, model)
         split, held_out = setup.split, setup.held_out
         how = BoundOptions(
             delta, "auto", setup.seeds.bounds, options.approximate, split.is_backtest
