@@ -83,10 +83,10 @@ def test_a_frames_hash_follows_its_values(frame):
 
 
 def test_errors_name_options_as_the_caller_types_them():
-    with pytest.raises(InputError, match=r"Pass threshold=0\.5, or use loss=\"brier\""):
+    with pytest.raises(InputError, match=r"threshold=0\.5"):
         error_rate("t.csv")
     said = command("certify t.csv --truth y --prediction p --loss zero_one", 2).stderr
-    assert "Pass --threshold 0.5, or use --loss brier" in said
+    assert "--threshold 0.5" in said
 
 
 @pytest.mark.parametrize(

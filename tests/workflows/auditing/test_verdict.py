@@ -163,7 +163,7 @@ def test_without_a_model_the_training_rows_choose_a_reference(rng):
     smooth = steps.assign(y=np.sin(9 * x.sum(axis=1)) + rng.normal(0, 0.01, 900))
     for_steps, for_smooth = ("boosted", "kernel_ensemble"), ("kernel",)  # Those follow the axes.
     for train, test, kinds in (steps, smooth, for_steps), (smooth, steps, for_smooth):
-        found = audit(train[:600], target="y", test=test[600:], rivals=True)
+        found = audit(train[:300], target="y", test=test[600:], rivals=True)
         kind = found.to_dict()["model"]["kind"]
         assert kind in kinds
         assert kind not in found.comparisons
