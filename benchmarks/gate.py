@@ -30,6 +30,7 @@ class Case(NamedTuple):
     options: dict[str, Any]
     missed: str
     met: str | None = None
+    most_runs: int = 10**9
 
 
 def guesses(rng: Rng, y: np.ndarray, error_rate: Any) -> np.ndarray:
@@ -133,7 +134,9 @@ CASES = {
     ),
     "rare positives, recall": Case(rare_positives, {}, "recall>=0.7001", "recall>=0.45"),
     "rare positives, precision": Case(rare_positives, {}, "precision>=0.52", "precision>=0.3"),
-    "rare positives, AUC": Case(rare_positive_scores, {}, f"auc>={AUC + 1e-4}", "auc>=0.65"),
+    "rare positives, AUC": Case(
+        rare_positive_scores, {}, f"auc>={AUC + 1e-4}", "auc>=0.65", most_runs=200
+    ),
     "a class that may be absent": Case(
         rare_class,
         {"prediction": None, "probabilities": ["p0", "p1", "p2"]},
@@ -180,14 +183,16 @@ def simulate(case: Case, runs: int, **options: Any) -> dict[str, int]:
 
 
 def rows(cases: dict[str, Case], runs: int, **options: Any) -> Iterator[dict[str, object]]:
-    calls = (delayed(simulate)(case, runs, **options) for case in cases.values())
+    n_runs = {name: min(runs, case.most_runs) for name, case in cases.items()}
+    calls = (delayed(simulate)(case, n_runs[name], **options) for name, case in cases.items())
     for name, counts in zip(cases, Parallel(n_jobs=-1, return_as="generator")(calls), strict=True):
-        shares = {key: f"{count / runs:.1%}" for key, count in counts.items()}
-        yield {"case": name} | shares | ({} if cases[name].met else {"true passes": ""})
+        shares = {key: f"{count / n_runs[name]:.1%}" for key, count in counts.items()}
+        shares |= {} if cases[name].met else {"true passes": ""}
+        yield {"case": name, "runs": f"{n_runs[name]:,}"} | shares
 
 
 if __name__ == "__main__":
     n_runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     print_setup("polars")
-    print_table(f"Default options, δ = {DELTA}, {n_runs:,} runs each", rows(CASES, n_runs))
+    print_table(f"Default options, δ = {DELTA}", rows(CASES, n_runs))
     print_table("With approximate=True", rows(APPROXIMATE, n_runs, approximate=True))
