@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from ermlab.cli import flags
-from ermlab.cli.console import NOT_MET, say
+from ermlab.cli.console import NOT_MET, lasting_imports, say
 from ermlab.cli.models import names_model, open_model
 from ermlab.cli.options import TableArgument, writable_folder
 from ermlab.core.errors import InputError
@@ -33,7 +33,8 @@ def audit(
 
     Example: ermlab audit houses.csv --target price --model sklearn.linear_model:Ridge --out report
     """
-    from ermlab.workflows import auditing
+    with lasting_imports():
+        from ermlab.workflows import auditing
 
     read: dict[str, Any] = {"threshold": flags.thresholds(options.get("threshold"))}
     read["range"] = flags.by_name("range", options.get("range", []), _range, "age=0:120")

@@ -50,13 +50,24 @@ def own_process() -> None:
     """Make the settings that concern a whole process, and so are not a library's to make."""
     sys.unraisablehook = _heed_lost_interrupt
     atexit.register(_skip_teardown)  # The first to be registered runs last.
-    # Imports make millions of lasting objects, which the default settings would scan many times.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # Or the collector would scan every module once more.
     # joblib replaces a worker whose memory has grown, and no task is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Spare the collector the many objects of large libraries, which would cost it a second."""
+    n_modules = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > n_modules:
+            gc.freeze()
+        gc.enable()
 
 
 def _skip_teardown() -> None:
