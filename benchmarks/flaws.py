@@ -12,12 +12,14 @@ import polars as pl
 class Case:
     """A table to audit, perhaps a test table, and `fresh` rows that show the honest error.
 
-    Without fresh rows, the honest error is that of a model which lacks the column "extra".
+    Without fresh rows, the honest error is that of a model which lacks the columns "extra...".
+    With `has_seen_test`, the model comes fitted on both tables.
     """
 
     data: pl.DataFrame
     test: pl.DataFrame | None = None
     fresh: pl.DataFrame | None = None
+    has_seen_test: bool = False
 
 
 Rng = np.random.Generator
@@ -76,6 +78,11 @@ def leak(how: str, strength: float, table: pl.DataFrame, rng: Rng) -> Case:
         extra = np.where(is_spoiled, rng.permutation(y), y)
     elif how == "partly known":
         extra = np.where(is_spoiled, np.nan, y)
+    elif how == "one-sided":  # Like a fee that only defaulters pay.
+        extra = ((y > min(np.median(y), y.max() - 1e-9)) & ~is_spoiled) * rng.gamma(2, 9, n)
+    elif how == "filled later":
+        is_filled = (y > min(np.median(y), y.max() - 1e-9)) & ~is_spoiled | (rng.random(n) < 0.01)
+        extra = np.where(is_filled, rng.integers(1, 6, n), np.nan)
     elif how == "band":
         bands = (
             y if has_classes(table) else np.searchsorted(np.quantile(y, [0.2, 0.4, 0.6, 0.8]), y)
@@ -87,6 +94,29 @@ def leak(how: str, strength: float, table: pl.DataFrame, rng: Rng) -> Case:
         is_high = y > min(np.median(y), y.max() - 1e-9)
         extra = np.where(is_high ^ is_spoiled, np.nan, rng.normal(size=n))
     return Case(table.with_columns(pl.Series("extra", extra, nan_to_null=True)))
+
+
+def two_leaks(first: str, second: str, strength: float, table: pl.DataFrame, rng: Rng) -> Case:
+    """Each makes the other look harmless, since dropping it costs little."""
+    other = leak(second, strength, table, rng).data["extra"]
+    return Case(leak(first, strength, table, rng).data.with_columns(extra2=other))
+
+
+def ratio(digits: int, table: pl.DataFrame, rng: Rng) -> Case:
+    """Like a price for each square metre, beside the area. Classes get a plain copy."""
+    table = table[:ROWS]
+    if has_classes(table):
+        return leak("noisy", 0.05, table, rng)
+    y, size = table["y"].to_numpy(), rng.lognormal(4, 0.8, len(table)).round() + 1
+    y = y if y.min() > 0 else y - y.min() + y.std()
+    extra = pl.Series(y / size).round_sig_figs(digits)
+    return Case(table.with_columns(y=y, size=size, extra=extra))
+
+
+def seen_test(n_test: int, table: pl.DataFrame, rng: Rng) -> Case:
+    rows, fresh = parts(table, ROWS)
+    n_test = min(n_test, len(fresh) // 2)
+    return Case(rows, fresh[:n_test], fresh[n_test:], has_seen_test=True)
 
 
 def copies(times: int, noise: float, table: pl.DataFrame, rng: Rng) -> Case:
@@ -130,8 +160,9 @@ def drift(by: str, memory: int, strength: float, table: pl.DataFrame, rng: Rng) 
     walks = [np.convolve(rng.normal(size=n + len(window) - 1), window, "valid") for _ in range(3)]
     effect, first, second = (walk / np.linalg.norm(window) for walk in walks)
     table = with_effect(table, effect, strength, rng)
-    if by == "date":
-        rows, fresh = parts(table.with_columns(when=np.arange(n).astype("datetime64[D]")), ROWS)
+    if by != "position":  # A spreadsheet's serial numbers, or dates.
+        days = np.arange(n) + 43_000 if by == "serial" else np.arange(n).astype("datetime64[D]")
+        rows, fresh = parts(table.with_columns(when=days), ROWS)
         return Case(shuffled(rows, rng), fresh=fresh)
     rows, fresh = parts(table.with_columns(first=first, second=second), ROWS)
     return Case(rows, fresh=fresh)
@@ -158,6 +189,10 @@ def all_flaws() -> Iterator[tuple[str, str, Plant]]:
             *((leak, "partly wrong", share) for share in (0.01, 0.05, 0.2)),
             *((leak, "partly known", share) for share in (0.1, 0.5)),
             *((leak, how, share) for how in ("band", "missing") for share in (0, 0.03)),
+            *((leak, how, share) for how in ("one-sided", "filled later") for share in (0.1, 0.3)),
+            (two_leaks, "noisy", "noisy", 0.25),
+            (two_leaks, "partly wrong", "missing", 0.03),
+            *((ratio, digits) for digits in (2, 4)),
         ],
         "copies": [
             *((copies, times, noise) for times in (2, 4) for noise in (0, 0.01, 0.1)),
@@ -169,10 +204,11 @@ def all_flaws() -> Iterator[tuple[str, str, Plant]]:
         ],
         "order": [
             (drift, by, memory, strength)
-            for by in ("date", "position")
+            for by in ("date", "serial", "position")
             for memory in (20, 100)
             for strength in (0.5, 1)
         ],
+        "seen_test": [(seen_test, n_test) for n_test in (150, 500)],
         "shift": [(narrow_test, by, share) for by in ("input", "target") for share in (0.3, 0.7)],
     }
     for kind, plants in settings.items():
@@ -198,6 +234,16 @@ def clean_samples(table: pl.DataFrame, rng: Rng) -> Iterator[tuple[str, Case]]:
     for levels in (2, 3, 5):
         yield "discrete", Case(discrete(shuffled(table, rng)[: 2 * ROWS], levels))
     rows = shuffled(table, rng)[:ROWS]
+    for share in (0.5, 0.85):  # Most values of each input are 0, or round.
+        heaps = {name: rng.random(len(rows)) < share for name in numeric_inputs(rows)}
+        heaped = (
+            pl.when(pl.Series(is_heaped))
+            .then(pl.col(name).round_sig_figs(1) * (k % 2))
+            .otherwise(name)
+            .alias(name)
+            for k, (name, is_heaped) in enumerate(heaps.items())
+        )
+        yield "heaped", Case(rows.with_columns(heaped))
     harmless = {
         "when": rng.integers(0, 1000, len(rows)).astype("datetime64[D]"),
         "shop": np.char.add("S", rng.integers(10, 60, len(rows)).astype(str)),

@@ -5,45 +5,10 @@ import polars as pl
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
-from ermlab.checks.of_audit import check_trial
-from ermlab.checks.trial import Trial, with_spare_columns
-from ermlab.tables.dataset import Roles, read_dataset
-from ermlab.tables.new_rows import read_test_set
-from ermlab.tables.readers import read_table
-from ermlab.tables.schema import learn_schema
+import ermlab
+from ermlab.checks.registry import CHECKS
 
-
-def refit(train, test):
-    encode = learn_schema(train).encoder.encode
-    forest = ExtraTreesRegressor if train.task.is_regression else ExtraTreesClassifier
-    model = forest(8, random_state=0).fit(encode(train.features), train.y)
-    return model.predict(encode(test.features))
-
-
-def build_trial(frame, test=None, *, drop=(), group=None, **fields):
-    table = read_table(frame)
-    data = with_spare_columns(
-        read_dataset(table, Roles("y", drop=drop, group=group), least_rows=10), table
-    )
-    if test is None:
-        units = np.arange(len(data)) if group is None else data.groups.codes
-        is_held_out = np.random.default_rng(99).permutation(units.max() + 1)[units] % 5 == 0
-        train, held_out = (data.take(np.flatnonzero(side)) for side in (~is_held_out, is_held_out))
-        schema = learn_schema(train)
-    else:
-        train, schema, table = data, learn_schema(data), read_table(test)
-        held_out = with_spare_columns(
-            read_test_set(table, train, schema, least_rows=2), table, train
-        )
-    return Trial(
-        train=train,
-        test=held_out,
-        schema=schema,
-        X=schema.encoder.encode(train.features),
-        X_test=schema.encoder.encode(held_out.features),
-        has_test_table=test is not None,
-        **{"predicted": refit(train, held_out), "refit": refit} | fields,
-    )
+KINDS = [check.kind for check in CHECKS]
 
 
 @pytest.fixture
@@ -52,18 +17,35 @@ def rng():
 
 
 @pytest.fixture
-def trial_of():
-    return build_trial
+def audited():
+    """Audit a quick model on a frame whose target is y."""
+
+    def run(frame, test=None, **options):
+        is_number = np.asarray(frame["y"]).dtype.kind == "f"
+        model = (ExtraTreesRegressor if is_number else ExtraTreesClassifier)(8, random_state=0)
+        quick = {"model": model, "twins": False, "rivals": False, "slices": False}
+        result = ermlab.audit(frame, target="y", test=test, **quick | options)
+        json.dumps(result.to_dict(), allow_nan=False)
+        return result
+
+    return run
 
 
 @pytest.fixture
-def serious():
-    """Return the serious findings on a frame whose target is y, by kind."""
+def found(audited):
+    """Return the checks' findings by kind, the most serious of each."""
 
     def run(*frames, **options):
-        findings = check_trial(build_trial(*frames, **options))
-        json.dumps([finding.to_dict() for finding in findings], allow_nan=False)
-        return {finding.kind: finding for finding in findings if finding.is_serious}
+        findings = audited(*frames, **options).findings
+        return {finding.kind: finding for finding in reversed(findings) if finding.kind in KINDS}
+
+    return run
+
+
+@pytest.fixture
+def serious(found):
+    def run(*frames, **options):
+        return {kind: one for kind, one in found(*frames, **options).items() if one.is_serious}
 
     return run
 

@@ -1,17 +1,19 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from ermlab.checks import copies, repeats, rows
+from ermlab import InputError, certify_training
+from ermlab.checks import repeats
+from ermlab.core import rows
 
 
-def test_copies_are_counted_and_the_other_rows_scored(table, trial_of):
-    train, new = table(), table(62)
-    trial = trial_of(train, pl.concat([train[:338], new]))
-    (found,) = copies.check(trial)
-    assert found.is_serious
-    assert "338 of 400" in found.message
-    expected = np.sqrt(np.mean((trial.predicted[338:] - new["y"].to_numpy()) ** 2))
+def test_copies_are_counted_and_the_other_rows_scored(table, serious):
+    train, new, tree = table(), table(62), DecisionTreeRegressor(random_state=0)
+    tree.fit(train.drop("y").to_numpy(), train["y"])
+    found = serious(train, pl.concat([train[:338], new]), model=tree)["copies"]
+    assert (found.evidence["copies"], found.evidence["rows_checked"]) == (338, 400)
+    expected = np.sqrt(np.mean((tree.predict(new.drop("y").to_numpy()) - new["y"].to_numpy()) ** 2))
     assert found.evidence["error_on_other_rows"] == pytest.approx(expected)
     assert found.evidence["error"] < expected / 2
 
@@ -38,10 +40,35 @@ def test_a_class_that_was_oversampled_before_the_split(table, serious):
     assert found["copies"].evidence["copies"] < found["copies"].evidence["rows_checked"] / 3
 
 
-def test_a_few_copies_are_a_note(table, trial_of):
+def test_a_few_copies_are_a_note(table, found):
     frame = table(900)
-    (found,) = copies.check(trial_of(pl.concat([frame, frame[:100]])))
-    assert not found.is_serious
+    assert not found(pl.concat([frame, frame[:100]]))["copies"].is_serious
+
+
+def test_copies_within_the_test_table_narrow_its_intervals(table, serious):
+    assert serious(table(), pl.concat([table(60)] * 8))["copies"].evidence["copies"] == 420
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_heaped_values_make_no_copies(seed, serious):
+    rng = np.random.default_rng(seed)
+    plan, extras = rng.integers(0, 3, 900), rng.poisson(0.4, (2, 900))
+    price = np.array([10.5, 26, 80])[plan] * np.where(rng.random(900) < 0.6, 1, rng.random(900))
+    age = np.where(rng.random(900) < 0.3, 28, rng.integers(18, 70, 900))
+    frame = pl.DataFrame({"plan": plan, "a": extras[0], "b": extras[1], "price": price, "age": age})
+    assert not serious(frame.with_columns(y=rng.random(900) < 0.15 + 0.3 * plan))
+
+
+@pytest.mark.parametrize("columns", [1, 5])
+def test_certify_training_refuses_copies(columns, rng):
+    X, y = rng.random((300, columns)), rng.integers(0, 2, 300)
+    tree = DecisionTreeClassifier()
+    assert certify_training(tree, X, y)[1].upper > 0.5
+    repeated = X.repeat(5, axis=0), y.repeat(5)
+    with pytest.raises(InputError, match="copies"):
+        certify_training(tree, *repeated)
+    _, found = certify_training(tree, *repeated, accept=["copies", "order"])
+    assert "copies" in [finding.kind for finding in found.findings if finding.accepted]
 
 
 @pytest.mark.parametrize(("n_columns", "levels"), [(2, 3), (5, 4), (11, 2), (1, 400)])
@@ -63,7 +90,7 @@ def test_columns_that_depend_on_each_other_repeat_by_chance(noise, serious, rng)
 
 
 def test_one_typical_row_is_no_copy(table, serious):
-    assert not serious(table().select(pl.all() * (pl.col("d") > 0)))
+    assert "copies" not in serious(table().select(pl.all() * (pl.col("d") > 0)))
 
 
 def test_no_independent_sample_has_an_unnatural_count(rng):
@@ -82,8 +109,7 @@ def test_copies_of_discrete_rows_show_in_a_fine_target(serious, rng):
 
 def test_the_chance_of_a_repeat_matches_the_formula_for_uniform_columns(rng):
     columns = list(rng.integers(0, 6, (5, 3000)).astype(float))
-    hashes = rows.row_hashes(columns)
-    chance = repeats.chance_of_equal_inputs(columns, hashes, np.arange(2000, 3000), 2000)
+    chance = repeats.chance_of_equal_inputs(columns, np.arange(2000, 3000), np.arange(2000))
     assert chance.mean() == pytest.approx(1 - (1 - 6.0**-5) ** 2000, rel=0.1)
 
 
@@ -94,12 +120,12 @@ def test_hashes_are_equal_exactly_if_the_rows_are():
 
 
 @pytest.mark.parametrize("columns", ["abc", "ac"])
-def test_a_smooth_target_on_a_small_table_has_no_copies(columns, trial_of):
+def test_a_smooth_target_on_a_small_table_has_no_copies(columns, serious):
     for seed in range(8):
         rng = np.random.default_rng(seed)
         a, b, c = rng.random(120), rng.integers(0, 50, 120), rng.choice(list("rgb"), 120)
         frame = pl.DataFrame({"a": a, "b": b, "c": c, "y": 10 * a + (c == "r")})
-        assert not any(f.is_serious for f in copies.check(trial_of(frame.select(*columns, "y"))))
+        assert "copies" not in serious(frame.select(*columns, "y"))
 
 
 def test_smote_before_the_split(serious, rng):
@@ -113,7 +139,7 @@ def test_smote_before_the_split(serious, rng):
     assert found.evidence["match"] == "interpolated"
 
 
-def test_one_quantity_in_three_units_is_no_smote(trial_of, rng):
+def test_one_quantity_in_three_units_is_no_smote(serious, rng):
     x = rng.normal(size=600)
     frame = pl.DataFrame({"c": x, "f": 1.8 * x + 32, "k": x + 273, "y": rng.random(600) < 0.5})
-    assert not any(found.is_serious for found in copies.check(trial_of(frame)))
+    assert not serious(frame)

@@ -1,9 +1,10 @@
-from dataclasses import replace
-
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
-from ermlab.checks import order, sequences
+from ermlab import InputError
+from ermlab.checks import sequences
 
 
 @pytest.fixture
@@ -26,14 +27,74 @@ def test_a_date_shows_the_order_of_a_shuffled_file(drop, series, serious):
     assert 'time="day"' in found.message
 
 
-def test_a_model_that_copies_its_neighbours_in_time(table, trial_of):
-    days = np.arange(600)
-    frame = table().with_columns(timestamp=days * 3600.5, y=days // 40 % 2 == 0)
-    trial = trial_of(frame)
-    (found,) = order.check(replace(trial, predicted=trial.test.y))
-    assert found.is_serious
-    assert found.evidence["correlation"] is None
-    assert found.evidence["forest_loss_ratio"] > 2
+TIMES = {
+    "serials": lambda days: 44_000 + days,
+    "seconds": lambda days: 1.6e9 + 3600.5 * days,
+    "counter": lambda days: days,
+}
+
+
+@pytest.mark.parametrize("kind", TIMES)
+def test_a_model_that_copies_its_neighbours_in_time(kind, table, serious, rng):
+    days = rng.permutation(900)
+    frame = table(900).with_columns(sold=TIMES[kind](days), y=pl.col("y") + 3 * np.sin(days / 9))
+    found = serious(frame.drop("c", "d"))["order"]
+    assert found.columns == ("sold",)
+    assert found.evidence["error_on_stretches"] > found.evidence["error"]
+    assert "order" not in serious(frame, time="sold")
+
+
+def test_dates_in_the_index(series, serious):
+    frame = pd.DataFrame(series.to_dict(as_series=False)).sample(frac=1, random_state=0)
+    frame = frame.set_index(pd.to_datetime(frame.pop("day")).rename(None))
+    assert serious(frame)["order"].columns == ("index",)
+    assert not serious(frame, time="index")
+
+
+def test_a_dropped_cause_is_no_time(table, serious, rng):
+    age = rng.integers(18, 90, 1500)
+    assert not serious(table(1500).with_columns(age=age, y=pl.col("y") + age / 10), drop="age")
+
+
+@pytest.fixture
+def batches(table, rng):
+    """Runs of 10 rows share a setting with an effect of its own, and no column names them."""
+
+    def draw(n):
+        first, second, effect = rng.normal(size=(3, n // 10)).repeat(10, axis=1)
+        frame = table(n)
+        return frame.select("a", first=first, second=second, y=frame["a"] + 2 * effect)
+
+    return draw
+
+
+def test_stretches_give_the_error_on_new_batches(batches, audited, serious):
+    frame = batches(1200)
+    length = serious(frame)["order"].evidence["stretch"]
+    honest = audited(frame, batches(3000), stretch=10).metrics["rmse"].empirical
+    result = audited(frame, stretch=length, folds=5)
+    assert result
+    assert (result.data.test_groups, result.metrics["rmse"].unit) == (1200 // length, "group")
+    assert audited(frame).metrics["rmse"].empirical < result.metrics["rmse"].lower < honest
+    assert honest < result.metrics["rmse"].upper
+    assert f"stretch={length}" in result.command
+
+
+def test_too_short_a_stretch_settles_nothing(batches, serious):
+    assert "order" in serious(batches(1200), stretch=2)
+
+
+def test_a_stretch_keeps_groups_whole(table, audited):
+    frame = table().with_columns(patient=np.arange(600) // 7)
+    result = audited(frame, group="patient", stretch=50, folds=3)
+    assert result.data.test_groups == 12
+    assert result.data.features == list("abcd")
+
+
+@pytest.mark.parametrize("options", [{"stretch": 1}, {"stretch": 5, "time": "day"}])
+def test_stretches_that_make_no_sense(options, series, audited):
+    with pytest.raises(InputError, match="stretch"):
+        audited(series, **options)
 
 
 def test_a_calendar_column_does_not_excuse_the_order(series, serious):
@@ -42,7 +103,7 @@ def test_a_calendar_column_does_not_excuse_the_order(series, serious):
 
 
 def test_a_backtest_settles_it(series, serious):
-    assert not serious(series[:450], series[450:], is_backtest=True)
+    assert not serious(series[:450], series[450:], time="day")
 
 
 @pytest.mark.parametrize("key", ["y", "a"])

@@ -1,8 +1,7 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
-
-from ermlab.checks import shared_entity
 
 
 @pytest.fixture
@@ -27,29 +26,32 @@ def test_people_on_both_sides(as_text, drop, visits, serious):
     assert 'group="who"' in found.message
 
 
-def test_the_model_is_refitted_once_with_no_entity_on_both_sides(visits, trial_of):
-    calls = []
-
-    def refit(train, test):
-        calls.append([set(side.features["who"].values) for side in (train, test)])
-        return test.y + 7
-
-    frame = visits.with_columns(patient_id=pl.col("who"))
-    found = list(shared_entity.check(trial_of(frame, refit=refit)))
-    ((trained, scored),) = calls
-    assert not trained & scored
-    assert found[0].evidence["error_split_by_entity"] == pytest.approx(7)
+@pytest.mark.parametrize("name", ["who", None])
+def test_people_in_the_index(name, visits, audited, serious):
+    frame = pd.DataFrame(visits.to_dict(as_series=False)).set_index("who").rename_axis(name)
+    (column,) = serious(frame)["shared_entity"].columns
+    assert column == (name or "index")
+    result = audited(frame, group=column)
+    assert result
+    assert column not in result.data.features
 
 
-def test_a_fitted_model_has_a_forest_stand_in(visits, serious):
-    found = serious(visits[:450], visits[450:], refit=None)["shared_entity"]
-    assert found.evidence["error_split_by_entity"] is None
-    assert "a small forest's RMSE" in found.message
+def test_people_in_both_tables(visits, serious):
+    assert serious(visits[:450], visits[450:])["shared_entity"].columns == ("who",)
 
 
 def test_a_split_by_group_or_by_time_settles_it(visits, serious):
     assert not serious(visits, group="who")
-    assert not serious(visits, is_backtest=True)
+    assert not serious(visits.with_row_index("day"), time="day")
+
+
+def test_a_finer_group_does_not(visits, serious):
+    assert "shared_entity" in serious(visits.with_row_index("visit"), group="visit")
+
+
+def test_heaped_amounts_name_nobody(table, serious, rng):
+    amount = (rng.random(2000) < 0.25) * rng.integers(1, 60, 2000) * 50
+    assert not serious(table(2000).with_columns(amount=amount, y=pl.col("y") + 2 * (amount > 0)))
 
 
 def test_a_patient_who_predicts_the_class_is_no_leak(table, serious, rng):
@@ -58,9 +60,8 @@ def test_a_patient_who_predicts_the_class_is_no_leak(table, serious, rng):
     assert list(serious(frame)) == ["shared_entity"]
 
 
-def test_an_id_without_effect_is_a_note(table, trial_of, rng):
-    (found,) = shared_entity.check(trial_of(table().with_columns(user_id=rng.integers(0, 99, 600))))
-    assert not found.is_serious
+def test_an_id_without_effect_is_harmless(table, found, rng):
+    assert not found(table().with_columns(user_id=rng.integers(0, 99, 600)))
 
 
 def test_the_noise_of_a_small_table_is_not_serious(table, serious):
@@ -69,13 +70,17 @@ def test_the_noise_of_a_small_table_is_not_serious(table, serious):
 
 
 def test_ages_and_categories_are_no_entities(table, serious, rng):
-    frame, age, city = table(), rng.integers(18, 90, 600), rng.integers(0, 26, 600)
+    shares = 1 / np.arange(1, 27)
+    frame, age, city = (
+        table(),
+        rng.integers(18, 90, 600),
+        rng.choice(26, 600, p=shares / sum(shares)),
+    )
     y = frame["y"] + age / 10 + 2 * rng.normal(size=26)[city]
     assert not serious(
         frame.with_columns(age=age, city=np.array([*"ABCDEFGHIJKLMNOPQRSTUVWXYZ"])[city], y=y)
     )
 
 
-def test_two_tables_may_each_number_their_rows(table, trial_of):
-    trial = trial_of(table().with_row_index("id"), table(200).with_row_index("id"))
-    assert not list(shared_entity.check(trial))
+def test_two_tables_may_each_number_their_rows(table, found):
+    assert not found(table().with_row_index("id"), table(200).with_row_index("id"))

@@ -2,8 +2,6 @@ import numpy as np
 import polars as pl
 from scipy.stats import norm
 
-from ermlab.checks import shift
-
 
 def test_the_bound_lies_below_the_best_auc_that_exists(table, serious):
     found = serious(table(), table().with_columns(d=pl.col("d") + 1))["shift"]
@@ -17,20 +15,20 @@ def test_a_shift_of_the_target_alone(table, serious):
     assert found["shift"].columns == ("y",)
 
 
-def test_tables_of_one_source_are_not_told_apart(table, trial_of):
-    assert not any(list(shift.check(trial_of(table(200), table(100), seed=k))) for k in range(8))
+def test_tables_of_one_source_are_not_told_apart(table, found):
+    assert not any("shift" in found(table(200), table(100)) for _ in range(8))
 
 
-def test_a_later_period_is_no_shift(table, trial_of):
+def test_a_later_period_is_no_shift(table, found):
     frame = table().with_columns(day=np.arange(600).astype("M8[D]"))
-    assert not list(shift.check(trial_of(frame[:400], frame[400:])))
+    assert "shift" not in found(frame[:400], frame[400:])
 
 
-def test_copies_within_the_test_table_are_no_shift(table, trial_of):
-    assert not list(shift.check(trial_of(table(), pl.concat([table(60)] * 8))))
+def test_copies_within_the_test_table_are_no_shift(table, found):
+    assert "shift" not in found(table(), pl.concat([table(60)] * 8))
 
 
-def test_ordered_visits_of_one_source_are_no_shift(rng, trial_of):
+def test_ordered_visits_of_one_source_are_no_shift(rng, found):
     def visits(first):
         visit = np.tile(np.arange(5), 200)
         return pl.DataFrame(
@@ -41,16 +39,16 @@ def test_ordered_visits_of_one_source_are_no_shift(rng, trial_of):
             }
         )
 
-    trial = trial_of(
+    findings = found(
         visits(0).sample(fraction=1, shuffle=True, seed=0), visits(200), group="patient"
     )
-    assert not list(shift.check(trial))
+    assert "shift" not in findings
 
 
-def test_chance_repeats_of_independent_rows_are_no_shift(rng, trial_of):
+def test_chance_repeats_of_independent_rows_are_no_shift(rng, found):
     def draw(n):  # The more rows, the more of the common ones a removal of repeats would take.
         is_common = rng.random((n, 1)) < 0.6
         X = np.where(is_common, rng.integers(0, 60, (n, 1)), rng.normal(90, 9, (n, 4)))
         return pl.DataFrame(X, list("abcy"))
 
-    assert not list(shift.check(trial_of(draw(3000), draw(200))))
+    assert "shift" not in found(draw(3000), draw(200))

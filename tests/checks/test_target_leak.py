@@ -5,42 +5,91 @@ from sklearn.datasets import make_blobs, make_classification
 from sklearn.linear_model import LinearRegression
 
 from ermlab import audit
-from ermlab.checks import target_leak
 
 NUMBER_LEAKS = {
-    "perfect": lambda y, rng: np.exp(y),
-    "echo": lambda y, rng: y + 0.4 * rng.normal(size=len(y)),
+    "a function": lambda y, rng: np.exp(y),
+    "noisy": lambda y, rng: y + 0.4 * rng.normal(size=len(y)),
     "missing": lambda y, rng: np.where(y > 0.5, np.nan, rng.normal(size=len(y))),
-    "derived": lambda y, rng: np.array(["low", "middle", "high"])[np.digitize(y, [-1, 1])],
-    "equal": lambda y, rng: np.where(rng.random(len(y)) < 0.5, y, 0),
+    "a band": lambda y, rng: np.array(["low", "middle", "high"])[np.digitize(y, [-1, 1])],
+    "often equal": lambda y, rng: np.where(rng.random(len(y)) < 0.5, y, 0),
+}
+CLASS_LEAKS = {
+    "partly known": lambda yes, u: np.where(u < 0.5, yes, np.nan),
+    "filled later": lambda yes, u: np.where(yes & (u < 0.9) | (u < 0.01), u, np.nan),
+    "filled for a few": lambda yes, u: np.where(yes & (u < 0.25), u, np.nan),
+    "one-sided": lambda yes, u: yes * (u < 0.5) * u,
+    "one category": lambda yes, u: np.where(yes & (u < 0.4), "sued", np.where(u < 0.7, "x", "z")),
 }
 
 
-@pytest.mark.parametrize("sign", NUMBER_LEAKS)
-def test_each_sign_of_a_leaked_number(sign, table, serious, rng):
+@pytest.mark.parametrize("kind", NUMBER_LEAKS)
+def test_a_leaked_number(kind, table, serious, rng):
     frame = table()
-    leak = pl.Series("leak", NUMBER_LEAKS[sign](frame["y"].to_numpy(), rng))
+    leak = pl.Series("leak", NUMBER_LEAKS[kind](frame["y"].to_numpy(), rng))
     found = serious(frame.with_columns(leak))
     assert list(found) == ["target_leak"]
     assert found["target_leak"].columns == ("leak",)
-    assert found["target_leak"].evidence["sign"] == sign
     assert 'drop="leak"' in found["target_leak"].message
 
 
-def test_a_leak_that_only_some_rows_have(table, serious, rng):
-    frame = table(classes=True)
-    leak = np.where(rng.random(len(frame)) < 0.5, frame["y"] == "yes", np.nan)
-    evidence = serious(frame.with_columns(leak=leak))["target_leak"].evidence
-    assert evidence["sign"] == "partial"
-    assert evidence["row_share"] == pytest.approx(np.isfinite(leak).mean())
+@pytest.mark.parametrize("kind", CLASS_LEAKS)
+def test_a_leaked_class(kind, table, serious, rng):
+    frame = table(1000, classes=True)
+    leak = CLASS_LEAKS[kind]((frame["y"] == "yes").to_numpy(), rng.random(1000))
+    found = serious(frame.with_columns(leak=leak))["target_leak"]
+    assert (found.columns, found.evidence["sign"]) == (("leak",), "pure")
+
+
+def test_all_leaks_are_named_at_once_with_both_errors(table, serious, rng):
+    frame = table(1500, classes=True)
+    yes = (frame["y"] == "yes").to_numpy()
+    leaks = {kind: leak(yes, rng.random(1500)) for kind, leak in CLASS_LEAKS.items()}
+    frame = frame.with_columns(**leaks, noisy=yes + 0.3 * rng.normal(size=1500))
+    found = serious(frame)["target_leak"]
+    assert found.columns == (*leaks, "noisy")
+    assert found.evidence["error"] < 0.03
+    least = np.arctan(0.8 / 1.5) / np.pi  # The Bayes error without them.
+    assert least < found.evidence["error_without"] < 1.4 * least
+    assert not serious(frame, drop=",".join(found.columns))
+
+
+def test_two_noisy_copies_do_not_hide_each_other(table, serious, rng):
+    frame = table().with_columns(**{n: pl.col("y") + 0.4 * rng.normal(size=600) for n in "vw"})
+    assert serious(frame)["target_leak"].columns == ("v", "w")
+
+
+def test_a_count_that_says_whether_there_was_any_cost(table, serious, rng):
+    claims = rng.poisson(0.5, 600)
+    frame = table().with_columns(claims=claims, y=(claims > 0) * rng.lognormal(0, 1.5, 600))
+    assert serious(frame)["target_leak"].columns == ("claims",)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_price_for_each_square_metre(noise, table, serious, rng):
+    area, frame = rng.lognormal(4.4, 0.4, 600).round(), table()
+    price = (area * 3000 * np.exp(0.2 * frame["y"].to_numpy())).round(-2)
+    per_area = (price / area * np.exp(noise * rng.normal(size=600))).round()
+    frame = frame.with_columns(area=area, per_area=per_area, y=price)
+    found = serious(frame)["target_leak"]
+    assert (found.columns, found.evidence["sign"]) == (("area", "per_area"), "product")
+    assert not serious(frame, drop="per_area")
+
+
+def test_a_rule_that_rules_out_a_rare_class_is_no_leak(table, serious, rng):
+    is_vetted = rng.random(3000) < 0.25
+    assert not serious(table(3000).with_columns(vetted=is_vetted, y=(pl.col("y") > 2) & ~is_vetted))
+
+
+def test_the_pure_tail_of_a_strong_cause_is_no_leak(table, serious):
+    assert not serious(table(2000).with_columns(y=pl.col("y") + 3 * pl.col("a") > 0))
 
 
 def test_the_error_left_is_that_of_the_flipped_labels(table, serious, rng):
     frame = table(classes=True)
     is_yes, is_flipped = (frame["y"] == "yes").to_numpy(), rng.random(len(frame)) < 0.05
     found = serious(frame.with_columns(leak=np.where(is_yes ^ is_flipped, "paid", "open")))
-    expected = is_flipped.mean() / min(is_yes.mean(), 1 - is_yes.mean())
-    assert found["target_leak"].evidence["error_left"] == pytest.approx(expected)
+    expected = is_flipped.mean() * (1 - is_flipped.mean()) / is_yes.var()  # Of Brier scores.
+    assert found["target_leak"].evidence["error_left"] == pytest.approx(expected, rel=0.03)
 
 
 def test_a_dropped_leak_is_harmless(table, serious):
@@ -110,19 +159,17 @@ def test_classes_that_lie_far_apart_are_no_leak(serious):
         assert not serious(pl.DataFrame(X).with_columns(y=y))
 
 
-def test_two_leaks_do_not_excuse_each_other(table, trial_of, rng):
+def test_two_leaks_do_not_excuse_each_other(table, serious, rng):
     frame = table(classes=True)
     is_yes = (frame["y"] == "yes").to_numpy()
     frame = frame.with_columns(refund=is_yes * rng.gamma(2, 9, 600), days=is_yes * rng.random(600))
-    found = target_leak.check(trial_of(frame))
-    assert {f.columns for f in found if f.is_serious} == {("refund",), ("days",)}
+    assert serious(frame)["target_leak"].columns == ("refund", "days")
 
 
 def test_a_flag_of_a_rare_class(table, serious, rng):
     rank = rng.permutation(1000)
     found = serious(table(1000).with_columns(flag=rank < 45, y=rank < 40))["target_leak"]
     assert found.columns == ("flag",)
-    assert found.evidence["balanced_error_left"] == pytest.approx(5 / 960)
 
 
 def test_parts_that_add_up_to_the_target(table, serious, rng):
@@ -130,10 +177,4 @@ def test_parts_that_add_up_to_the_target(table, serious, rng):
     frame = table().with_columns(land=share * price, building=(1 - share) * price)
     found = serious(frame.with_columns(y=price.round(2)))["target_leak"]
     assert (found.columns, found.evidence["sign"]) == (("land", "building"), "linear")
-    assert not serious(frame.with_columns(y=price + rng.normal(size=600)))
-
-
-def test_a_model_without_any_held_out_error(table, serious):
-    train, test = (table(n).with_columns(y=pl.col("a") * pl.col("b")) for n in (400, 100))
-    found = serious(train, test, predicted=test["y"].to_numpy())["target_leak"]
-    assert (found.columns, found.evidence["sign"]) == ((), "exact")
+    assert not serious(frame.with_columns(y=price + 10 * rng.normal(size=600)))

@@ -1,9 +1,7 @@
-"""Checks of the test itself: signs that a held-out error says little about new cases.
+"""Checks of the test itself: signs that a measured error says little about new cases.
 
-`of_audit.check_trial` runs those that an audit allows, and `of_predictions.check_predictions` those
-that a table of predictions does. `acceptance.accept` lets a user go on after a false alarm.
+A workflow describes its rows as a `CheckInput`, and `registry.run_checks` runs every check that
+those rows allow. The checks are evidence and no proof, and they change no model and no bound.
 
-The checks are rules of thumb. They read the held-out rows, but change no model and no bound.
+A sign-off starts fast, so no module here imports scikit-learn before it needs it.
 """
-
-KINDS = ("target_leak", "copies", "shared_entity", "order", "shift", "unused_weights")

@@ -3,14 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ermlab import checks
+from ermlab.checks.registry import CHECKS
 from ermlab.core import text
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.options import argument, option
 
 # The findings that may be as they should be. Any other serious one has a remedy of its own.
-KINDS = (*checks.KINDS, "missing_truth", "empty_segment", "fill_value", "unknown_class")
+KINDS = (
+    *(check.kind for check in CHECKS),
+    *("missing_truth", "empty_segment", "fill_value", "unknown_class"),
+    *("labels_as_scores", "reversed_scores", "similar_segments"),
+)
 
 
 def read_accepted(given: str | Sequence[str] | None) -> list[str]:
@@ -29,15 +33,17 @@ def read_accepted(given: str | Sequence[str] | None) -> list[str]:
 def accept(findings: Iterable[Finding], accepted: str | Sequence[str] | None) -> list[Finding]:
     """Turn each serious finding that an entry names into a note, and say how to accept the others.
 
-    An entry that names no finding adds a note.
+    A finding on several columns needs its kind, or an entry for each. An entry that names no
+    finding adds a note.
     """
     entries, result = read_accepted(accepted), []
     unused = dict.fromkeys(entries)
     for finding in dict.fromkeys(findings):
-        naming = [entry for entry in entries if entry in (finding.kind, _entry_for(finding))]
+        by_column = [f"{finding.kind}:{name}" for name in finding.columns]
+        naming = [entry for entry in entries if entry in (finding.kind, *by_column)]
         for entry in naming:
             unused.pop(entry, None)
-        if finding.is_serious and naming:
+        if finding.is_serious and (finding.kind in naming or 0 < len(naming) == len(by_column)):
             lead = f"Accepted with {option('accept', naming[0])}, and otherwise serious:"
             message = f"{lead} {finding.message}"
             finding = replace(finding, message=message, severity="note", accepted=True)
@@ -51,6 +57,13 @@ def accept(findings: Iterable[Finding], accepted: str | Sequence[str] | None) ->
     ]
 
 
+def refuse_serious(findings: Iterable[Finding]) -> None:
+    """Raise the first serious finding, in a function that has no requirement for it to fail."""
+    for finding in findings:
+        if finding.is_serious:
+            raise InputError(finding.message)
+
+
 def _entry_for(finding: Finding) -> str:
-    """Return the narrowest entry that names a finding. One on several columns needs its kind."""
+    """Return the narrowest entry that names a whole finding."""
     return f"{finding.kind}:{finding.columns[0]}" if len(finding.columns) == 1 else finding.kind

@@ -1,173 +1,155 @@
-"""Neighbouring rows, by date or by position, whose errors are related.
+"""Neighbouring rows, in time or in the file, that are related.
 
 That shows in one of two ways. A model that cannot use a row's neighbours makes like errors on them.
 One that can has small and unrelated errors, which grow once whole stretches are held out.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from ermlab.checks import forest, names, sequences
-from ermlab.checks.rows import centred_ranks
-from ermlab.checks.trial import Trial
-from ermlab.core import text
+from ermlab.checks import forest, sequences
+from ermlab.checks.inputs import CheckInput
+from ermlab.checks.sequences import Order, neighbour_correlation
+from ermlab.core import rows, text
 from ermlab.core.arrays import Floats, Ints
-from ermlab.core.findings import Finding, Severity
+from ermlab.core.findings import Finding, flaw
 from ermlab.core.options import option
 
-_MAX_TIME_COLUMNS = 3
-_BLOCKS = 20
-_MIN_BLOCK = 5
-_RUNS_PER_CLASS = 4
-_SORTED_CORRELATION = 0.25
-_MAX_ROWS_SCREENED = 20_000
-# How many times larger the mean loss is on stretches that were held out whole.
-_NOTE_RATIO, _SERIOUS_RATIO = 1.2, 1.4
+_N_STRETCHES, _MIN_ROWS, _RUNS_PER_CLASS = 24, 96, 4
+_MAX_CELLS, _PIECE = 100_000, 25  # A large table is sampled in pieces of so many neighbours.
+_NEAR = 20  # Rows within which a sort key, or a counter, hardly changes.
+# The loss on whole stretches over that on scattered rows, and its rise as a share of a constant's.
+_NOTE, _SERIOUS_BY_DATE, _SERIOUS = (1.2, 0.0), (1.4, 0.0), (2.0, 0.05)
+# Of successive losses, where the variance of their mean is 1.5 times what a bound assumes. A random
+# split tests few neighbours together, so there it takes more.
+_SERIOUS_CORRELATION, _SERIOUS_IN_SPLIT = 0.2, 0.35
 
 
-def check(trial: Trial) -> Iterator[Finding]:
-    """Yield a finding for each time column that shows related errors, or else for the position."""
-    if trial.is_backtest:
-        return
-    rng, is_serious = trial.rng("order"), False
-    timed = [name for name, column in trial.columns.items() if sequences.holds_times(column)]
-    for name in timed[:_MAX_TIME_COLUMNS]:
-        if finding := _check_order(trial, name, trial.columns[name].values, rng):
-            is_serious |= finding.is_serious
+def check(data: CheckInput) -> Iterator[Finding]:
+    """Yield the first order, by a time or else by position, that is serious or worth a note."""
+    notes = []
+    for order in sequences.orders(data):
+        is_mixed = data.n_train is None or _periods_overlap(data, order)
+        finding = _by_forest(data, order) if data.inputs and is_mixed else None
+        if data.n_train is not None and not (finding and finding.is_serious):
+            finding = _by_losses(data.tested, order.after(data.n_train)) or finding
+        if finding is not None and finding.is_serious:
             yield finding
-    positions = np.concatenate([trial.train.origin.positions, trial.test.origin.positions])
-    if not is_serious and (finding := _check_order(trial, None, positions.astype(float), rng)):
-        yield finding
+            return
+        notes += [finding] if finding else []
+    yield from notes[:1]
 
 
-def _check_order(
-    trial: Trial, name: str | None, times: Floats, rng: np.random.Generator
-) -> Finding | None:
-    """Check the order of the column `name`, or with None that of the file."""
-    is_mixed = not trial.has_test_table or (name is not None and _periods_overlap(trial, times))
-    at = trial.units if is_mixed else trial.units[trial.units >= trial.n_train]
-    at = sequences.in_order_of(times, at, rng)
-    if name is None and _is_sorted_by_target(trial, at):
+def _by_forest(data: CheckInput, order: Order) -> Finding | None:
+    """Compare held-out stretches with held-out rows."""
+    at: Ints = order.at
+    if data.has_classes and not order.is_calendar:
+        at = _with_classes_interleaved(data, at)
+    is_by_target = not order.is_calendar and sequences.is_sorted(data.truth[at])
+    if is_by_target or len(at) < _MIN_ROWS or data.units.max() < 2 * _N_STRETCHES:
         return None
-    correlation = _error_correlation(trial, at[at >= trial.n_train])
-    gap = None
-    if is_mixed and name is not None:
-        gap = _block_gap(trial, at, rng)
-    elif is_mixed and not _looks_shuffled(trial, at):
-        mixed = at if trial.is_regression else _with_classes_interleaved(trial, at)
-        gap = _block_gap(trial, mixed, rng)
-    if not correlation and gap is None:
+    # Rows of one group, or of one time, belong to the stretch in which that starts.
+    together = data.units if order.column is None else data.numbers(order.column)
+    stretches = rows.firsts(together[at]) * _N_STRETCHES // len(at)
+    n_rows = int(np.clip(_MAX_CELLS / len(data.inputs), forest.MAX_ROWS, 4 * forest.MAX_ROWS))
+    pieces = np.arange(len(at)) // _PIECE
+    chosen = np.isin(pieces, rows.at_most(np.arange(pieces[-1] + 1), n_rows // _PIECE))
+    sample, stretches = forest.Sample(data, at[chosen]), rows.codes_of(stretches[chosen])
+    others = (data.numbers(name)[sample.at] for name in data.inputs if name != order.column)
+    if not any(map(neighbour_correlation, [*sample.Y.T, *(() if order.is_counter else others)])):
         return None
 
-    where = "in the file" if name is None else f"by {text.quoted(name)}"
-    message = f"Rows that are neighbours {where} are related. "
-    if correlation:
-        message += f"Successive held-out errors have a correlation of {correlation:.2f}. "
-    if gap is not None:
-        message += (
-            "When whole stretches of rows are held out, a small forest's "
-            f"{gap.in_words(trial.is_regression)}. "
-        )
-    is_serious = correlation >= sequences.SERIOUS_CORRELATION or (
-        gap is not None and gap.reaches(_SERIOUS_RATIO)
-    )
-    if name is None and (key := _sort_key(trial, at)):
-        is_serious = False
-        message += f"That may only be because the file is sorted by {text.quoted(key)}. "
-    message += (
-        "The intervals assume independent rows. If these follow each other in time, pass "
-        f"{option('time', name)} for a backtest; if they come in batches, pass {option('group')}."
-    )
-    evidence = {
-        "by": "position" if name is None else "time",
-        "correlation": correlation or None,
-        "forest_loss_ratio": None if gap is None else gap.ratio,
-    }
-    severity: Severity = "serious" if is_serious else "note"
-    return Finding("order", message, () if name is None else (name,), severity, evidence)
+    splits = [stretches % forest.N_FOLDS]
+    if order.is_calendar:  # The future is a long way from the past.
+        splits.append(stretches * forest.N_FOLDS // (stretches.max() + 1))
+    rises = [sample.rise(sample.usual, sample.predict(folds=folds), stretches) for folds in splits]
+    rise = max(rises, key=lambda rise: (rise.is_significant, rise.ratio))
+    keys = sequences.sort_keys(data, data.inputs) if order.column is None else []
+    strata = stretches // 2 * bool(keys or order.is_counter) + 0.0  # A key may be a plain cause.
+    strata += len(data) * data.truth[sample.at] * data.has_classes
+    correlation = _of_units(sample.units, (sample.Y - sample.usual)[:, 0], strata)
+    is_serious = not keys and rise.reaches(*(_SERIOUS_BY_DATE if order.is_calendar else _SERIOUS))
+    is_serious |= correlation >= _SERIOUS_IN_SPLIT
+    if not (is_serious or rise.reaches(*_NOTE) or correlation >= _SERIOUS_CORRELATION):
+        return None
+    said = f"When whole stretches are held out, {rise}. "
+    if keys and not is_serious:
+        said += f"That may only be because the file is sorted by {text.quoted(keys[0])}. "
+    length, evidence = -(-len(data) // _N_STRETCHES), rise.evidence("error_on_stretches")
+    return _finding(data, order, correlation, length, is_serious, said, **evidence)
 
 
-def _is_sorted_by_target(trial: Trial, at: Ints) -> bool:
-    """Return whether the rows are sorted by a numeric target, or by what the classes were cut from.
+def _by_losses(data: CheckInput, order: Order) -> Finding | None:
+    """Measure how alike successive losses are, as far as sorting does not explain it.
 
-    In that case the inputs move, within each class, the same way as from one class to the next.
+    Sorting independent rows leaves every bound valid, though it brings like errors together. Their
+    level then changes slowly along the file, and within short stretches they stay unrelated.
     """
-    if trial.is_regression:
-        return sequences.is_sorted(trial.y[at])
-    at = at[:: 1 + len(at) // forest.MAX_ROWS]
-    run = np.append(0, np.diff(trial.y[at]) != 0).cumsum()
-    if not 0 < run[-1] < len(np.unique(trial.y[at])):
+    assert data.losses is not None
+    at, losses, keys = order.at, data.losses[order.at], []
+    if order.column is None:
+        keys = [data.numbers(name) for name in sequences.sort_keys(data, data.columns)]
+        keys += [data.y] if data.y is not None and sequences.is_sorted(data.y) else []
+        if sequences.is_arranged(data, keys):
+            return None
+    starts = rows.firsts(data.units[at])
+    strata = np.arange(len(at)) // _NEAR * bool(keys or order.is_counter) + 0.0
+    if not (correlation := _of_units(starts, losses, strata)):
+        return None
+    length, longest = 4, -(-len(at) // _N_STRETCHES)
+    while length < longest and _of_units(starts // (length // 2), losses, strata):
+        length *= 2
+    is_serious = correlation >= _SERIOUS_CORRELATION
+    return _finding(data, order, correlation, min(length, longest), is_serious)
+
+
+def _of_units(units: Ints, values: Floats, strata: Floats) -> float:
+    """Return the correlation of each unit's mean with that of the next one to start."""
+    starts, codes = np.unique(rows.firsts(units), return_inverse=True)
+    return neighbour_correlation(np.bincount(codes, values) / np.bincount(codes), strata[starts])
+
+
+def _periods_overlap(data: CheckInput, order: Order) -> bool:
+    """Return whether most tested rows lie within the period of the training rows."""
+    is_trained = order.at < (data.n_train or 0)
+    if order.column is None or is_trained.all() or not is_trained.any():
         return False
-    X = np.column_stack([centred_ranks(column) for column in trial.matrix(at).T])
-    progress = X @ np.linalg.lstsq(X, run - run.mean(), rcond=None)[0]
-    runs = (progress[run == k] for k in range(run[-1] + 1))
-    return all(
-        np.corrcoef(np.arange(len(some)), some)[0, 1] > _SORTED_CORRELATION
-        for some in runs
-        if len(some) >= _MIN_BLOCK and np.ptp(some)
-    )
+    times = data.numbers(order.column)[order.at]
+    first, last = times[is_trained][[0, -1]]
+    return bool(((first < times) & (times < last))[~is_trained].mean() > 0.5)
 
 
-def _periods_overlap(trial: Trial, times: Floats) -> bool:
-    """Return whether most rows of the test table lie within the period of the training rows."""
-    trained, held_out = times[: trial.n_train], times[trial.n_train :]
-    return bool(
-        ((np.fmin.reduce(trained) < held_out) & (held_out < np.fmax.reduce(trained))).mean() > 0.5
-    )
-
-
-def _error_correlation(trial: Trial, held_out: Ints) -> float:
-    at = held_out - trial.n_train
-    if not trial.is_regression:
-        return sequences.neighbour_correlation(trial.losses[at], trial.y[held_out])
-    residuals = trial.y[held_out] - np.asarray(trial.predicted, float).ravel()[at]
-    return max(map(sequences.neighbour_correlation, (residuals, trial.losses[at])))
-
-
-def _looks_shuffled(trial: Trial, at: Ints) -> bool:
-    first = at[:_MAX_ROWS_SCREENED]
-    columns = (trial.y, *(trial.columns[name].values for name in trial.inputs))
-    return not any(sequences.neighbour_correlation(values[first]) for values in columns)
-
-
-def _with_classes_interleaved(trial: Trial, at: Ints) -> Ints:
+def _with_classes_interleaved(data: CheckInput, at: Ints) -> Ints:
     """Undo a sort by class, and keep the order within each class. Leave other orders alone."""
-    _, codes, counts = np.unique(trial.y[at], return_inverse=True, return_counts=True)
+    _, codes, counts = np.unique(data.truth[at], return_inverse=True, return_counts=True)
     if np.count_nonzero(np.diff(codes)) >= _RUNS_PER_CLASS * len(counts):
         return at
     rank = np.argsort(np.argsort(codes, kind="stable")) - (np.cumsum(counts) - counts)[codes]
-    return at[np.argsort((rank + 0.5) / counts[codes], kind="stable")]
+    return at[np.argsort((rank * _N_STRETCHES) // counts[codes], kind="stable")]
 
 
-def _block_gap(trial: Trial, at: Ints, rng: np.random.Generator) -> forest.Gap | None:
-    """Compare held-out stretches with held-out rows, and return the gap if it is worth a note.
-
-    The two halves show a slow drift. Alternate short stretches show a quick one more clearly.
-    """
-    if len(at) < _BLOCKS * _MIN_BLOCK:
-        return None
-    blocks = [block[: forest.MAX_ROWS // _BLOCKS] for block in np.array_split(at, _BLOCKS)]
-    at, clusters = np.concatenate(blocks), np.repeat(np.arange(_BLOCKS), list(map(len, blocks)))
-    X, Y = trial.matrix(at), forest.outcomes(trial.y[at], is_regression=trial.is_regression)
-    noted_gap = None
-    for is_first in (clusters < _BLOCKS // 2, clusters % 2 == 0):
-        gap = forest.cluster_gap(X, Y, clusters, is_first, rng)
-        if gap.reaches(_SERIOUS_RATIO):
-            return gap
-        if gap.reaches(_NOTE_RATIO):
-            noted_gap = gap
-    return noted_gap
-
-
-def _sort_key(trial: Trial, at: Ints) -> str | None:
-    """Return an input by which the rows are sorted, unless it is a time or only counts them."""
-    for name in trial.inputs:
-        column = trial.columns[name]
-        values = column.values[at]
-        is_time = column.kind == "date" or names.suggests_time(name)
-        if not is_time and sequences.is_sorted(values, share=1):
-            steps = np.diff(values)
-            if not np.isclose(steps, steps[0]).mean() > 0.9 or not steps[0]:
-                return name
-    return None
+def _finding(
+    data: CheckInput,
+    order: Order,
+    correlation: float,
+    length: int,
+    is_serious: bool,
+    said: str = "",
+    **evidence: Any,
+) -> Finding:
+    where = "in the file" if order.column is None else f"by {text.quoted(order.column)}"
+    message = f"Rows that are neighbours {where} are related. "
+    message += f"Their errors have a correlation of {correlation:.2f}. " * bool(correlation) + said
+    if order.column is not None and data.takes("time"):
+        message += f"If that is their time, pass {option('time', order.column)}."
+    elif data.takes("stretch"):
+        message += "Sort the file by it. " * (order.column is not None)
+        message += f"To treat whole stretches as groups, pass {option('stretch', length)}"
+        message += f", and {option('folds', 5)} to test on all of them." if said else "."
+        evidence["stretch"] = length
+    else:
+        message += data.remedy
+    evidence |= {"by": "time" if order.column else "position", "correlation": correlation or None}
+    return flaw("order", message, filter(None, [order.column]), is_serious, **evidence)

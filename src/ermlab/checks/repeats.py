@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ermlab.checks import rows
+from ermlab.core import rows
 from ermlab.core.arrays import Array, Bools, Floats, Ints
 
 _MAX_COLUMNS_TRIED = 30
@@ -39,24 +39,22 @@ class Repeats:
         return float(beyond) if beyond * n > 3 + 3 * np.sqrt(n * expected * (1 - expected)) else 0.0
 
 
-def chance_of_equal_inputs(
-    columns: Sequence[Floats], hashes: Array, at: Ints, n_train: int
-) -> Floats:
-    """Estimate for the rows `at` the probability that one of the first `n_train` has their inputs.
+def chance_of_equal_inputs(columns: Sequence[Floats], at: Ints, among: Ints) -> Floats:
+    """Estimate for the rows `at` the probability that one `among` others has their inputs.
 
     One estimate takes the columns to be independent. The others count near misses: if rows often
     agree on all columns but one, some will agree on that one too. The largest estimate counts.
     """
-    log_rate, estimates = np.full(len(at), np.log(n_train)), []
+    hashes, log_rate, estimates = rows.row_hashes(columns), np.full(len(at), np.log(len(among))), []
     all_misses, all_odds = np.zeros(len(at)), np.zeros(len(at))
-    n_equal = rows.occurrences(hashes[at], hashes[:n_train])
+    n_equal = rows.occurrences(hashes[at], hashes[among])
     for j, values in enumerate(columns):
         cells = rows.cell_hashes(values, j)
-        share = (rows.occurrences(cells[at], cells[:n_train]) / n_train).clip(1e-12, 1 - 1e-12)
+        share = (rows.occurrences(cells[at], cells[among]) / len(among)).clip(1e-12, 1 - 1e-12)
         log_rate += np.log(share)
         if j < _MAX_COLUMNS_TRIED:
             rest = hashes - cells
-            misses = rows.occurrences(rest[at], rest[:n_train]) - n_equal
+            misses = rows.occurrences(rest[at], rest[among]) - n_equal
             estimates.append(_any_hit(misses, (1 - share) / share))
             all_misses, all_odds = all_misses + misses, all_odds + (1 - share) / share
     estimates += [_any_hit(all_misses, all_odds), -np.expm1(-np.exp(log_rate))]
@@ -93,5 +91,5 @@ def equal_numbers(y: Floats, rest: Array, at: Ints, among: Ints) -> Repeats:
         rows.occurrences(rest[at] + rows.cell_hashes(codes[at] + step, -1), keys[among])
         for step in (0.0, -1.0, 1.0)
     )
-    is_repeat = is_rare & (equal > np.isin(at, among))
+    is_repeat = is_rare & (equal > 0)
     return Repeats(at, is_repeat, is_rare * ((lower > 0) / 2 + (higher > 0) / 2))

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.metrics import roc_auc_score
 
 from ermlab.bounds.order_statistics import auc_bounds
-from ermlab.checks import forest
-from ermlab.checks.trial import Trial
-from ermlab.core import text
+from ermlab.checks import forest, sequences
+from ermlab.checks.inputs import CheckInput
+from ermlab.core import rows, text
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.findings import Finding, Severity
 
@@ -19,31 +17,29 @@ _NOTE_AUC, _SERIOUS_AUC = 0.54, 0.58
 _COLUMNS_NAMED = 3
 
 
-def check(trial: Trial) -> Iterator[Finding]:
+def check(data: CheckInput) -> Iterator[Finding]:
     """Yield a finding if a classifier is certified to tell the two tables apart.
 
     It is fitted on half of each table's rows and scored on the rest. Times are left out, because a
     test table from a later period is good practice.
     """
-    if not trial.has_test_table or trial.is_backtest:
-        return
-    rng = trial.rng("shift")
-    tables = np.split(np.arange(len(trial.y)), [trial.n_train])
-    sides = [trial.one_of_each_group(rng.permutation(side)) for side in tables]
-    sides = [rng.permutation(side)[: forest.MAX_ROWS] for side in sides]
-    times = tuple(trial.time_columns)
-    if (separation := _two_sample_auc(trial, sides, times, rng)) is None:
+    rng = np.random.default_rng(0)
+    tables = map(rng.permutation, np.split(np.arange(len(data)), [data.n_train or 0]))
+    sides = [
+        rng.permutation(at[rows.first_of_each(data.units[at])])[: forest.MAX_ROWS] for at in tables
+    ]
+    columns = {n: data.numbers(n) for n in data.inputs if not sequences.holds_times(data, n)}
+    columns[data.target] = data.truth
+    if (separation := _two_sample_auc(list(columns.values()), sides)) is None:
         return
     # The bound needs the repeats of an independent sample. But copies within a table are no shift,
     # so the tables must differ without them too. That can only withhold a finding.
-    distinct = [trial.distinct(side) for side in sides]
+    distinct = list(map(data.distinct, sides))
     has_copies = sum(map(len, distinct)) < sum(map(len, sides))
-    if has_copies and _two_sample_auc(trial, distinct, times, rng) is None:
+    if has_copies and _two_sample_auc(list(columns.values()), distinct) is None:
         return
     auc, lower, n_scored = separation
 
-    columns = {name: trial.columns[name].values for name in trial.inputs if name not in times}
-    columns[trial.train.target.name] = trial.y
     distances = {name: _ks_distance(*(v[side] for side in sides)) for name, v in columns.items()}
     ranked = sorted(distances, key=distances.__getitem__, reverse=True)[:_COLUMNS_NAMED]
     named = tuple(name for name in ranked if distances[name] >= distances[ranked[0]] / 2)
@@ -59,28 +55,28 @@ def check(trial: Trial) -> Iterator[Finding]:
     yield Finding("shift", message, named, severity, evidence)
 
 
-def _two_sample_auc(
-    trial: Trial, sides: list[Ints], times: tuple[str, ...], rng: np.random.Generator
-) -> tuple[float, float, int] | None:
+def _two_sample_auc(columns: list[Floats], sides: list[Ints]) -> tuple[float, float, int] | None:
     """Return the AUC, its lower bound and the number of rows scored, if the sides differ."""
+    from sklearn.ensemble import ExtraTreesClassifier
+    from sklearn.metrics import roc_auc_score
+
     if min(map(len, sides)) < _MIN_ROWS:
         return None
     at, is_test = np.concatenate(sides), np.repeat([False, True], list(map(len, sides)))
     is_fitted = np.concatenate([np.arange(len(side)) % 2 == 0 for side in sides])
-    X = np.column_stack([trial.matrix(at, without=times), trial.y[at]])
-    X = np.column_stack([_ranks_among(column[is_fitted], column) for column in X.T])
+    X = np.column_stack([_ranks_among(values[at[is_fitted]], values[at]) for values in columns])
     classifier = ExtraTreesClassifier(
         40,
         min_samples_leaf=5,
         max_features=min(X.shape[1], max(8, int(X.shape[1] ** 0.5))),
         class_weight="balanced",
-        random_state=int(rng.integers(2**31)),
+        random_state=0,
     ).fit(X[is_fitted], is_test[is_fitted])
     scores, is_scored_test = classifier.predict_proba(X[~is_fitted])[:, 1], is_test[~is_fitted]
     if (auc := float(roc_auc_score(is_scored_test, scores))) < _NOTE_AUC:
         return None
     by_side = scores[is_scored_test], scores[~is_scored_test]
-    lower, _ = auc_bounds([by_side], DELTA, int(rng.integers(2**31)))
+    lower, _ = auc_bounds([by_side], DELTA, 0)
     return (auc, lower, len(scores)) if lower > 0.5 else None
 
 

@@ -24,6 +24,12 @@ def threshold(
         str | None,
         Option(metavar="COL", help="Sample weights that are the same within each class."),
     ] = None,
+    group: str | None = None,
+    stretch: int | None = None,
+    average: str = "rows",
+    max_weight: float | None = None,
+    where: list[str] | None = None,
+    accept: list[str] | None = None,
     delta: float = 0.05,
     json: JsonOption = False,
     *,
@@ -34,15 +40,26 @@ def threshold(
     Example: ermlab threshold test.csv --truth y --prediction score --recall 0.9
     """
     from ermlab.reports.pages import as_json
-    from ermlab.tables.options import ReadOptions
-    from ermlab.tables.readers import read_table
+    from ermlab.workflows.options import SignOffOptions
     from ermlab.workflows.thresholds import threshold_from_table
 
-    rows = read_table(table, ReadOptions(**options), [truth, prediction])
-    levels = {"recall": recall, "specificity": specificity, "precision": precision}
-    chosen, rule, certificate = threshold_from_table(
-        rows, truth, prediction, levels, positive, delta, weight
+    asked = SignOffOptions(
+        table,
+        truth=truth,
+        prediction=prediction,
+        positive=positive,
+        weight=weight,
+        group=group,
+        stretch=stretch,
+        average=average,
+        max_weight=max_weight,
+        where=where or (),
+        accept=accept or (),
+        delta=delta,
+        **options,
     )
+    levels = {"recall": recall, "specificity": specificity, "precision": precision}
+    chosen, rule, certificate = threshold_from_table(asked, levels)
     if json:
         fields = {"schema_version": 2, "threshold": chosen, "rule": rule, **certificate.to_dict()}
         print(as_json(fields).decode(), end="")

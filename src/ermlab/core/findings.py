@@ -25,10 +25,12 @@ Kind = Literal[
     "ambiguous_missing",
     "similar_labels",
     "similar_groups",
+    "similar_segments",
     "positive_class",
     "absent_class",
     "unknown_class",
     "labels_as_scores",
+    "reversed_scores",
     "winning_class_score",
     "empty_segment",
     "one_sided",
@@ -49,6 +51,9 @@ Kind = Literal[
     "shared_entity",
     "order",
     "shift",
+    "seen_test",
+    "pooled",
+    "out_of_fold",
 ]
 
 
@@ -91,6 +96,13 @@ class Finding:
 
     def __str__(self) -> str:
         return f"Serious: {self.message}" if self.is_serious else self.message
+
+
+def flaw(
+    kind: Kind, message: str, columns: Iterable[str], is_serious: object, **evidence: Any
+) -> Finding:
+    """Return a check's finding, which is a note unless it `is_serious`."""
+    return Finding(kind, message, tuple(columns), "serious" if is_serious else "note", evidence)
 
 
 def messages(findings: Iterable[Finding]) -> list[str]:

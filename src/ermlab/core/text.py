@@ -16,6 +16,11 @@ def number(value: float, *, percent: bool = False) -> str:
     return _rounded(value, ROUND_HALF_EVEN, percent)
 
 
+def percent(share: float) -> str:
+    """Return a measured share, to a tenth of a percent."""
+    return number(round(float(share), 3), percent=True)
+
+
 def upper_bound(value: float, *, percent: bool = False) -> str:
     """Return four significant digits, rounded up so that a bound stays one."""
     return _rounded(value, ROUND_CEILING, percent)
@@ -52,6 +57,11 @@ def natural_order(name: str) -> list[tuple[int, float, str]]:
     """Return a key that sorts 2 before 10, and "shop 2" before "shop 10"."""
     parts = re.findall(r"(^-?\d+\.?\d*|\d+)|(\D+)", name)
     return [(0, float(digits), "") if digits else (1, 0.0, rest) for digits, rest in parts]
+
+
+def words(name: str) -> str:
+    """Return a name as lower-case words with blanks between."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
 def count(n: int, noun: str) -> str:

@@ -21,7 +21,7 @@ from ermlab.evaluation.periods import PeriodValue, period_values
 from ermlab.evaluation.predictions import Predictions
 from ermlab.evaluation.request import Request
 from ermlab.evaluation.requirements import DIFFERENCE, Requirement
-from ermlab.evaluation.segments import Segment, refuse_exempting_all
+from ermlab.evaluation.segments import Segment, refuse_exempting_all, similar_segments
 from ermlab.metrics.eval_set import EvalSet
 from ermlab.metrics.mean_metric import MeanMetric
 from ermlab.metrics.protocol import BoundOptions, Metric
@@ -75,6 +75,7 @@ def evaluate(
     findings += _on_missing_truths(quantities, entries, each)
     findings += _on_one_sided_limits(quantities, entries)
     findings += _on_empty_segments(held_out, is_required=is_required)
+    findings += similar_segments(held_out.segments)
 
     rates = list(_selection_rates(held_out, models, request))
     added = [_entry(quantity, {}, each) for quantity in rates]

@@ -10,12 +10,14 @@ import numpy as np
 from ermlab.core import text
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.errors import InputError
-from ermlab.core.labels import Labels
+from ermlab.core.findings import Finding
+from ermlab.core.labels import Labels, lookalikes
 from ermlab.core.options import argument, option
 from ermlab.core.validation import check_whole
 from ermlab.evaluation.bins import bin_names, round_edges
 from ermlab.tables.columns import is_missing
 from ermlab.tables.options import as_texts
+from ermlab.tables.screening import loosely_spelled
 from ermlab.tables.table import Table
 
 MAX_SEGMENTS = 200
@@ -88,6 +90,18 @@ def refuse_exempting_all(segments: Sequence[Segment]) -> None:
                 f"{text.count(max(len(segment.rows) for segment in own), 'row')}. Lower "
                 f"{option('min_rows')}, or test on all rows alone."
             )
+
+
+def similar_segments(segments: Sequence[Segment]) -> Iterator[Finding]:
+    """Yield each column with segments like North and NORTH, which may be one that is cut in two."""
+    for by in dict.fromkeys(segment.by for segment in segments):
+        names = (s.name for s in segments if s.by == by and s.cut_from is None)
+        for alike in lookalikes(names, loosely_spelled)[:1]:
+            message = (
+                f"In {by!r}, {text.listed(alike)} count as different segments. If they are one, "
+                "spell them alike."
+            )
+            yield Finding("similar_segments", message, (by,), "serious")
 
 
 def assumptions(segments: Sequence[Segment]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Thresholds with a guaranteed recall, specificity or precision. The bound pays for the choice."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,13 @@ from numpy.typing import ArrayLike
 from ermlab.bounds.inversion import rate_upper
 from ermlab.bounds.order_statistics import most_exceptions
 from ermlab.certificates.certificate import Certificate
+from ermlab.checks.of_arrays import check_scores
 from ermlab.core import text
 from ermlab.core.arrays import Floats
 from ermlab.core.errors import InputError
-from ermlab.core.options import argument, option
+from ermlab.core.labels import Labels
+from ermlab.core.options import argument, option, option_like
+from ermlab.core.seeds import seed_from
 from ermlab.core.task import Output
 from ermlab.core.validation import as_numbers, check_delta, check_number
 from ermlab.evaluation.curves import class_weights, weighted_share
@@ -35,7 +39,11 @@ def choose_threshold(
     precision: float | None = None,
     positive: Any = None,
     weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    average: str = "rows",
+    max_weight: float | None = None,
     delta: float = 0.05,
+    accept: str | Sequence[str] = (),
 ) -> tuple[float, ThresholdCertificate]:
     """Return a threshold that has at least a given recall, specificity or precision on new rows.
 
@@ -52,8 +60,14 @@ def choose_threshold(
         The positive class. 0 and 1, −1 and 1, or booleans need none.
     weight : array, optional
         Sample weights that are the same within each class, as after down-sampling one.
+    groups, average, max_weight
+        As for `certify_predictions`. At most one row of each group is used, drawn so that the
+        guarantee is still about all rows.
     delta : float
         The probability with which the guarantee may fail.
+    accept : str or list of str
+        Findings that are false alarms, as in a sign-off. Otherwise rows that are clearly not
+        independent, such as copies, are refused.
 
     Returns
     -------
@@ -64,7 +78,7 @@ def choose_threshold(
         Its `lower` is at least the level. Its `rates` bound the recall, specificity, precision, NPV
         and selection rate from both sides.
     """
-    require_same_order(y_true=y_true, scores=scores, weight=weight)
+    require_same_order(y_true=y_true, scores=scores, weight=weight, groups=groups)
     truth, column = NamedArray.of(y_true, "y_true"), NamedArray.of(scores, "scores")
     options = ClassOptions(positive=positive, assume_sorted=False)
     levels = {"recall": recall, "specificity": specificity, "precision": precision}
@@ -76,6 +90,15 @@ def choose_threshold(
                 f"weight must have a value for each of the {len(rows):,} rows; got "
                 f"{len(weights):,}. Take it from the same rows as y_true."
             )
+    codes = None if groups is None else Labels.of(groups, "groups").codes
+    if codes is not None and len(codes) != len(rows):
+        raise InputError(
+            f"groups must have one entry per row; got {len(codes):,} for {len(rows):,}."
+        )
+    findings = check_scores(rows.truth, rows.predicted, rows.errors(Output.RANKING), codes, accept)
+    rows = replace(
+        rows, findings=(*rows.findings, *findings), groups=Groups.of(codes, average, max_weight)
+    )
     return threshold_for(rows, levels, delta, weights)
 
 
@@ -91,7 +114,9 @@ def threshold_for(
         )
     ((name, level),) = given.items()
     level = check_number(level, argument(name), 0, 1, ends="()", advice="Write 90% as 0.9.")
-    delta, by_class, worst = check_delta(delta), _by_class(rows, weights), _at_worst(rows, name)
+    groups, by_class = rows.groups, _by_class(rows, weights)
+    rows = _one_of_each_group(rows)
+    delta, worst = check_delta(delta), _at_worst(rows, name)
     if name == "precision":
         threshold, lower = _for_precision(worst, level, delta, by_class)
     else:
@@ -108,9 +133,13 @@ def threshold_for(
     source = "from the distribution that the model will meet"
     if weights is not None:
         source = "which, under one weight for each class, stand for the cases that the model meets"
+    on_sizes = []
+    if groups is not None and not groups.count_alike:
+        on_sizes.append(f"No group that can occur has more than {groups.max_weight:,.15g} rows.")
     found = Certificate(
         loss=name,
-        qualifier=f" at the threshold {threshold!r}",
+        qualifier=" averaged over groups" * bool(groups and groups.count_alike)
+        + f" at the threshold {threshold!r}",
         empirical=math.nan,
         lower=lower,
         upper=1.0,
@@ -121,7 +150,8 @@ def threshold_for(
         method="order statistic",
         seed=None,
         assumptions=(
-            f"The rows are independent draws {source}.",
+            f"The {'rows' if groups is None else 'groups'} are independent draws {source}.",
+            *on_sizes,
             "Apart from the threshold, nothing was chosen by looking at them: not the model, the "
             "level or delta.",
         ),
@@ -131,6 +161,30 @@ def threshold_for(
     found = replace(found, empirical=rates[name].empirical)
     rates[name] = replace(rates[name], lower=lower)
     return threshold, ThresholdCertificate(**vars(found), rates=rates)
+
+
+def _one_of_each_group(rows: EvalSet) -> EvalSet:
+    """Draw independent rows from groups, such that every row has the same chance.
+
+    Each group has `max_weight` places, of which one is drawn, and it may be empty.
+    """
+    if (groups := rows.groups) is None:
+        return rows
+    if groups.max_weight is None:
+        raise InputError(
+            "No threshold can be guaranteed, since one huge group that these rows missed could "
+            f"outweigh all others. Pass {option_like('max_weight', 'n')}, the most rows that a "
+            f"group can have, or {option('average', 'groups')} to count each group the same."
+        )
+    sizes, rng = (
+        np.bincount(groups.codes),
+        np.random.default_rng(seed_from(rows.truth, rows.predicted)),
+    )
+    places = rng.integers(sizes if groups.count_alike else int(groups.max_weight), size=len(sizes))
+    drawn = np.argsort(groups.codes, kind="stable")[
+        (sizes.cumsum() - sizes + places)[places < sizes]
+    ]
+    return replace(rows, truth=rows.truth[drawn], predicted=rows.predicted[drawn], groups=None)
 
 
 def _by_class(rows: EvalSet, weights: Floats | None) -> Floats:

@@ -1,14 +1,16 @@
 """Predicted probabilities and scores, and the class that each of their columns is for."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ermlab.core.arrays import Bools, Floats, Ints
 from ermlab.core.errors import InputError
-from ermlab.core.findings import Finding
+from ermlab.core.findings import Finding, Severity
 from ermlab.core.labels import Classes, Labels
+from ermlab.core.options import option
 from ermlab.core.task import Output
 from ermlab.core.validation import as_column, as_floats, as_numbers
 from ermlab.metrics import class_order
@@ -18,6 +20,7 @@ from ermlab.metrics.named_arrays import ClassOptions, NamedArray, describe_posit
 
 _SUM_TOLERANCES = 0.011, 0.1  # The least, for arithmetic in 16 bits, and the most for rounding.
 _RANGE_TOLERANCE = 1e-6
+_MIN_ROWS_FOR_SLIPS, _ROWS_FOR_SLIPS, _REVERSED_Z = 30, 20_000, 4.0
 
 
 def read_probabilities(truth: NamedArray, prediction: NamedArray, options: ClassOptions) -> EvalSet:
@@ -77,7 +80,38 @@ def read_ranking(truth: NamedArray, prediction: NamedArray, options: ClassOption
         return rows
     typical = float(np.quantile(scores[is_positive], 0.25))  # A useful threshold would be near it.
     doubts = winning_class_score(prediction, scores.astype(float), is_positive, typical)
+    doubts += tuple(_slips_in_scores(prediction, scores, is_positive))
     return replace(rows, findings=(*rows.findings, *doubts))
+
+
+def _slips_in_scores(
+    prediction: NamedArray, scores: Floats, is_positive: Bools
+) -> Iterator[Finding]:
+    """Yield scores that are labels, or that are low for the positive class.
+
+    Either makes a model look worse than it is, and so its challenger better. An array may be a
+    model's own output, so only a table's column is held against the test.
+    """
+    severity: Severity = "serious" if prediction.columns else "note"
+    step = 1 + len(scores) // _ROWS_FOR_SLIPS
+    positive, negative = scores[is_positive][::step], np.sort(scores[~is_positive][::step])
+    if len(positive) + len(negative) < _MIN_ROWS_FOR_SLIPS or not len(negative):
+        return
+    if ((scores == 0) | (scores == 1)).all() and np.ptp(scores):
+        message = (
+            f"{prediction.name} holds only 0 and 1, like predicted labels, which rank far worse "
+            "than the scores behind them. Give those scores or probabilities."
+        )
+        yield Finding("labels_as_scores", message, severity=severity)
+    below = sum(negative.searchsorted(positive, side).mean() for side in ("left", "right"))
+    auc, noise = below / 2 / len(negative), math.sqrt((1 / len(positive) + 1 / len(negative)) / 12)
+    if auc < 0.5 - _REVERSED_Z * noise:
+        message = (
+            f"{prediction.name} is lower for the positive class, but a higher score must mean "
+            f"positive. Negate it or, if it is for the other class, name that as "
+            f"{option('positive')}."
+        )
+        yield Finding("reversed_scores", message, severity=severity)
 
 
 def read_scores(truth: NamedArray, prediction: NamedArray, options: ClassOptions) -> EvalSet:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ermlab import checks
 from ermlab.certificates.sentences import footnotes
+from ermlab.checks.registry import CHECKS
 from ermlab.core import text
 from ermlab.reports import bars, record, wording
 from ermlab.reports.blocks import Bars, Block, Facts, Items, Mark, Table, Text
@@ -14,28 +14,37 @@ from ermlab.reports.results import N_FOLDS, Result
 
 def notes(result: Result) -> Iterator[Block]:
     """Yield what the checks look for, and every finding that is not serious."""
-    data = result.data
-    sought = [
-        "sample weights",
-        "copied rows",
-        "repeated ids",
-        "related errors in neighbouring rows",
-    ]
+    sought = [check.looks_for for check in CHECKS if check.kind in result.checks]
     unseen = "a leaking column, or rows that the model was trained on or chosen by"
     if result.model is not None:
-        sought[2] = "a customer or patient on both sides"
-        sought = ["a column that leaks the target", *sought[: 2 if data.time else 4]]
-        sought += ["a shift between the two tables"] if data.test_table and not data.time else []
         unseen = "a weak leak, a model that was chosen on the held-out rows, or what will change"
-    else:
-        sought = sought[: 1 if data.group else 3 if data.time else 4]
-    n_found = sum(finding.kind in checks.KINDS for finding in result.findings)
+    n_found = sum(finding.kind in result.checks for finding in result.findings)
     yield Text(
         f"The checks look for {text.joined(sought)}, and made {text.count(n_found, 'finding')}. "
         f"They are evidence and no proof, and cannot see {unseen}."
     )
     if lines := [finding.message for finding in result.findings if not finding.is_serious]:
         yield Items(lines)
+
+
+def reliance(result: Result) -> Iterator[Block]:
+    """Yield the inputs that the model leans on most, with its error when each is shuffled."""
+    if not result.reliance:
+        return
+    first = result.reliance[0]
+    name = {"rmse": "RMSE", "brier": "Brier score", "error_rate": "error rate"}[first.metric]
+    yield Table(
+        ["input", "share", f"{name} if shuffled"],
+        [
+            [one.column, f"{one.share:.0%}", text.number(one.error_shuffled)]
+            for one in result.reliance
+        ],
+    )
+    yield Text(
+        f"With nothing shuffled it is {text.number(first.error)}, on the same sample of test rows. "
+        "Only you know whether these inputs exist when a prediction is needed.",
+        "soft",
+    )
 
 
 def rivals(result: Result) -> Iterator[Block]:
@@ -138,7 +147,7 @@ def _on_methods(result: Result) -> Iterator[str]:
     if result.data.folds:
         yield (
             "The folds' predictions are pooled, but the AUC compares rows only within a fold. The "
-            "constant is fitted on all rows. The checks test a fifth of the folds, and the twins' "
+            "constant is fitted on all rows. The inputs leaned on, the twins' "
             "networks and the account of the columns are the first fold's."
         )
     if (backtest := result.backtest) is not None:

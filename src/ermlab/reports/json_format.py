@@ -3,7 +3,7 @@
 from typing import Any, Literal, TypedDict, cast
 
 from ermlab.certificates.certificate import CertificateJson
-from ermlab.core.findings import Finding
+from ermlab.core.findings import Finding, Kind
 from ermlab.core.plain import plain
 from ermlab.evaluation.calibration_bins import Bin
 from ermlab.evaluation.outcomes import Alarm, Decision, Entry, Gap
@@ -16,6 +16,7 @@ from ermlab.reports.results import (
     ModelScore,
     NetworkCheck,
     Record,
+    Reliance,
     Result,
 )
 from ermlab.reports.verdict import verdict
@@ -102,6 +103,7 @@ class Document(TypedDict):
     alarms: list[Alarm]
     calibration: list[Bin] | None
     slices: SliceSearch
+    checks: list[Kind]
     findings: list[Finding]
     assumptions: list[str]
     model: AuditedModel | None
@@ -110,6 +112,7 @@ class Document(TypedDict):
     cross_validation: CrossValidationJson | None
     backtest: Backtest | None
     input_shifts: list[InputShift]
+    reliance: list[Reliance]
     models: dict[str, ModelJson]
     twin_gaps: dict[str, CertificateJson]
     training_only: dict[str, CertificateJson]
@@ -142,6 +145,7 @@ def document(result: Result) -> dict[str, Any]:
         "alarms": list(result.alarms),
         "calibration": None if calibration is None else calibration.bins,
         "slices": result.slices,
+        "checks": list(result.checks),
         "findings": result.findings,
         "assumptions": result.assumptions,
         "model": result.model,
@@ -153,6 +157,7 @@ def document(result: Result) -> dict[str, Any]:
         "cross_validation": {"folds": n_folds, "estimates": estimates} if estimates else None,
         "backtest": result.backtest,
         "input_shifts": result.input_shifts,
+        "reliance": result.reliance,
         "models": {kind: _model(score) for kind, score in twins.models.items()},
         "twin_gaps": {kind: found.to_dict() for kind, found in twins.gaps.items()},
         "training_only": {kind: found.to_dict() for kind, found in twins.training_only.items()},

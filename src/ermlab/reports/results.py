@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ermlab.bounds.rounding import ROUND_UP
 from ermlab.certificates.certificate import Certificate, Outcome
 from ermlab.core.arrays import Floats
-from ermlab.core.findings import Finding
+from ermlab.core.findings import Finding, Kind
 from ermlab.core.version import __version__
 from ermlab.evaluation.outcomes import Evaluation
 from ermlab.slices.stability import InputShift
@@ -37,6 +37,7 @@ class DataSummary:
     target: str | None
     rows: int
     rows_without_target: int
+    where: list[str] = field(default_factory=list)
     by: str | list[str] | None
     group: str | None
     weight: str | None
@@ -102,6 +103,20 @@ class Backtest:
     series: str | None
     periods: list[Period]
     refitted: bool
+
+
+@dataclass(frozen=True)
+class Reliance:
+    """The model's `error` on held-out rows, and that with one input `column` shuffled.
+
+    `share` is this column's part of the rises in loss that all columns cause.
+    """
+
+    column: str
+    share: float
+    metric: str
+    error: float
+    error_shuffled: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,7 +244,7 @@ class Record:
 class Result(Evaluation):
     """An evaluation with its record, and with what an audit adds.
 
-    Saving it must spare its `input_files`.
+    `checks` are the kinds of flaw that were looked for. Saving it must spare its `input_files`.
     """
 
     data: DataSummary
@@ -240,6 +255,7 @@ class Result(Evaluation):
     title: str | None
     author: str | None
     slices: SliceSearch
+    checks: Sequence[Kind]
     version: str = __version__
     model: AuditedModel | None = None
     comparisons: dict[str, Comparison] = field(default_factory=dict)
@@ -247,6 +263,7 @@ class Result(Evaluation):
     cross_validated: dict[str, float] | None = None
     backtest: Backtest | None = None
     input_shifts: list[InputShift] = field(default_factory=list)
+    reliance: list[Reliance] = field(default_factory=list)
     profile: ErrorProfile | None = None
     twins: TwinStudy = field(default_factory=TwinStudy)
 

@@ -11,6 +11,7 @@ from ermlab.reports import bars, details, record, slices, twins, verdict, wordin
 from ermlab.reports.blocks import Bars, Block, Pictures, Section, Table, Text
 from ermlab.reports.results import Result
 
+_LEANS = 0.05  # The least share of an input that the verdict names.
 _MOST_TIMELINES = 4
 _MOST_NAMED_COLUMNS = 3
 
@@ -30,6 +31,7 @@ def sections(result: Result) -> list[Section]:
             f"Differences from the incumbent, {result.against}",
             _on_all_rows(result, differences=True),
         ),
+        ("What the model leans on", details.reliance(result)),
         ("Weak slices", slices.weak_slices(result)),
         *shifts * slices.has_shift(result),
         ("Why a training error proves nothing", twins.lesson(result)),
@@ -60,6 +62,8 @@ def _verdict(result: Result) -> Iterator[Block]:
         yield Text(f"Accepted as false alarms: {text.joined(list(dict.fromkeys(accepted)))}.")
     if not result.is_in_doubt:
         yield from map(Text, [*verdict.comparisons(result), *slices.in_short(result)])
+    if leaders := [one.column for one in result.reliance[:3] if one.share >= _LEANS]:
+        yield Text(f"It leans most on {text.listed(leaders)}.")
     if result.data.folds:
         yield Text(
             f"Each interval is approximate, and about the mean over the {result.data.folds} folds' "

@@ -38,6 +38,7 @@ def subtitle(result: Result) -> str:
         if data.folds:
             rows = f"{data.folds}-fold cross-validation on all {data.rows:,} rows"
         line = f"{subject} {data.target} in {table}: {rows}"
+    line += f", where {text.joined(data.where)}" if data.where else ""
     line += f", grouped by {data.group}" if data.group else ""
     line += f", weighted by {data.weight}" if data.weight else ""
     line += f", at a prevalence of {100 * data.prevalence:.6g}%" if data.prevalence else ""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ermlab.checks.rows import are_whole
 from ermlab.core import text
 from ermlab.core.arrays import Bools, Floats, Ints
 from ermlab.core.errors import InputError
+from ermlab.core.rows import are_whole
 from ermlab.core.task import Output
 from ermlab.evaluation.held_out import HeldOut
 from ermlab.evaluation.predictions import Predictions

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ermlab.checks import names
-from ermlab.checks.rows import are_whole, as_numbers, centred_ranks
+from ermlab.core import text
 from ermlab.core.arrays import Array, Floats, Ints
+from ermlab.core.rows import are_whole, as_ranks_if_text, centred_ranks
 from ermlab.slices.failures import Failures
 from ermlab.tables.columns import Column
 from ermlab.tables.screening import is_named_like_an_identifier
@@ -17,6 +17,11 @@ _OUTPUT = re.compile(
     r"\d*( .*)?|(model )?(score|confidence)|(is )?(in)?correct|((abs|absolute|squared) )?error"
 )
 _WEIGHTS = re.compile(r"(sample|sampling|case|survey) ?weights?")
+_PEOPLE = re.compile(
+    r"(account|author|case|client|customer|device|doc|document|employee|entity|household|item|"
+    r"member|participant|patient|person|player|question|session|speaker|student|subject|user)"
+    r"( ?(id|no|nr|num|number|code|key|name))?|.*\b(uuid|guid|mrn)|row( ?(index|id))?"
+)
 _FEW_VALUES = 20
 _SURE = 0.98
 _SAME_ORDER = 0.999  # As a rank correlation.
@@ -26,15 +31,15 @@ def names_rows(column: Column) -> bool:
     """Return whether a column seems to hold ids or row numbers."""
     if is_named_like_an_identifier(column.name):
         return True
-    if names.suggests_entity(column.name):
-        return len(np.unique(as_numbers(column.values))) > _FEW_VALUES
+    if _PEOPLE.fullmatch(text.words(column.name)):
+        return len(np.unique(as_ranks_if_text(column.values))) > _FEW_VALUES
     values = column.values
     return column.kind == "number" and bool((values[1:] > values[:-1]).all()) and are_whole(values)
 
 
 def looks_like_output(column: Column, classes: Collection[str]) -> bool:
     """Return whether a column is named like a model's output, a class's probability or weights."""
-    words, values = names.words(column.name), column.values
+    words, values = text.words(column.name), column.values
     if column.name in classes and column.kind == "number" and not are_whole(values):
         return bool(values.min() >= 0 and values.max() <= 1)
     return bool(_OUTPUT.fullmatch(words) or _WEIGHTS.fullmatch(words))

@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from ermlab.bounds.unequal_rates import mean_rate_bounds
-from ermlab.checks.rows import readable_columns
 from ermlab.core import text
 from ermlab.core.arrays import Ints
 from ermlab.core.findings import Finding
@@ -20,7 +19,7 @@ from ermlab.slices.bins import Condition
 from ermlab.slices.failures import Failures, independent_sample, read_failures
 from ermlab.slices.search import MIN_ROWS, Runs, Slice, search
 from ermlab.tables.columns import Column
-from ermlab.tables.table import Table
+from ermlab.tables.table import Table, readable_columns
 
 MAX_COLUMNS = 200
 _MAX_ROWS, _MAX_CELLS = 50_000, 1_000_000

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from ermlab.core.arrays import Array
+from ermlab.core.arrays import Array, Ints
 from ermlab.core.labels import label_key
 from ermlab.tables.columns import Column, is_missing
 
@@ -22,6 +22,14 @@ def distinct(column: Any) -> Sequence[Any]:
     known = column.dropna()
     is_whole = known.dtype.kind == "f" and not (known % 1).any()
     return (known.astype(int) if is_whole else known).astype("category").cat.categories.tolist()
+
+
+def reordered(frame: nw.DataFrame[Any], label: Any, order: Ints) -> nw.DataFrame[Any]:
+    """Return a frame with the cells of one column in another order, and in their own dtype."""
+    if isinstance(native := frame.to_native(), pl.DataFrame):
+        return nw.from_native(native.with_columns(native[label].gather(order)))
+    native[label] = native[label].iloc[order].set_axis(native.index)
+    return nw.from_native(native, eager_only=True)
 
 
 def categorical(column: Any, levels: Sequence[Any]) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 
 from ermlab.core import model_columns, text
-from ermlab.core.arrays import Array
+from ermlab.core.arrays import Array, Ints
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.frames import is_frame
@@ -28,6 +28,8 @@ from ermlab.tables.table import Table
 
 # Those of CatBoost, scikit-learn and LightGBM.
 _CATEGORY_OPTIONS = "cat_features", "categorical_features", "categorical_feature"
+
+Shuffled = tuple[Sequence[str], Ints]  # Columns, and the order of rows to take them from.
 
 
 class Form(StrEnum):
@@ -168,15 +170,21 @@ class ModelInputs:
         offsets, findings = train.float32_offsets()
         return replace(self, schema=train.schema, offsets=offsets, findings=tuple(findings))
 
-    def of(self, data: Dataset) -> Any:
+    def of(self, data: Dataset, shuffled: Shuffled | None = None) -> Any:
         """Return these rows as a fresh matrix or frame, which the model may change."""
+        moved, order = shuffled or ((), np.empty(0, int))
+        features = {n: c.take(order) if n in moved else c for n, c in data.features.items()}
         if self.form is Form.MATRIX:
             assert self.schema is not None
             names = (column.name for column in self.schema.encoder.columns)
             _check_present(data, [name for name in names if name not in data.features])
-            return self.schema.encoder.encode(data.features) - self.offsets
+            return self.schema.encoder.encode(features) - self.offsets
         rows = self._rows(data)
+        for name, label in zip(self.columns, rows.columns, strict=True):
+            if name in moved:
+                rows = frame_columns.reordered(rows, label, order)
         if self.form is Form.NUMBERS:
+            data = replace(data, features=features)
             pairs = zip(self.columns, rows.iter_columns(), strict=True)
             return np.column_stack([_numbers(name, column, data) for name, column in pairs])
         if not self.categories:

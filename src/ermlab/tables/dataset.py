@@ -137,7 +137,8 @@ def read_dataset(
         data,
         features={n: labelled.column(n, "text" if n in codes else kinds[n]) for n in wanted},
         findings=(*data.findings, *notes),
-        left_out=left_out | dict.fromkeys(table.grid.unnamed, "no name, like a row index"),
+        left_out=left_out
+        | dict.fromkeys(table.grid.unnamed, "an index, or a column without a name"),
         insisted=table.as_text.union(wanted if roles.features else ()),
     )
 

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -148,7 +149,7 @@ class Table:
     def _advice_on_names(self, positions: int) -> str:
         """Return how the table was read, and the options that would change its column names."""
         if not self.grid.source.is_file:
-            return "Name one of these. The index of a pandas frame is none, until reset_index()."
+            return "Name one of these."
         advice = f"It was read as {self.grid.description}."
         if positions:
             advice += f" Give a position from 1 to {positions:,}."
@@ -178,6 +179,19 @@ class Table:
             f"Column {column.name!r} of {self.origin} must hold {rule}; {self.origin.place(first)} "
             f"has {text.quoted(cell)}{others}. {remedy} {otherwise}"
         )
+
+
+def readable_columns(table: Table, names: Iterable[str]) -> Iterator[Column]:
+    """Yield columns that no option asked for, and that must therefore cause no error.
+
+    One with stray cells is text. One that has no text either, such as lists, is passed over.
+    """
+    for name in names:
+        try:
+            yield table.column(name, table.kind(name))
+        except InputError:
+            with suppress(InputError):
+                yield table.spelled(name)
 
 
 def _objects(cells: pl.Series) -> Array:

@@ -116,6 +116,14 @@ class SharedOptions(ReadOptions):
             "the series.",
         ),
     ] = None
+    stretch: Annotated[
+        int | None,
+        Flag(
+            "N",
+            "Count each N successive rows as one group, if neighbours in the file are related.",
+            int,
+        ),
+    ] = None
     average: Annotated[str, Flag("UNIT", "What counts the same in a metric: rows, or groups.")] = (
         "rows"
     )
@@ -202,6 +210,10 @@ class SignOffOptions(SharedOptions):
         Flag("LOW HIGH", "The worst and the best possible score. Booleans need none.", _PAIR),
     ] = None
     against: Annotated[Name, Flag("COL", "The incumbent's predictions or scores.")] = None
+    where: Annotated[
+        str | Sequence[str],
+        Flag("COL=VALUE", "Test only the rows with this value, such as one grader's.", _REPEATED),
+    ] = ()
     loss: Annotated[
         Any,
         Flag(

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ermlab.checks.rows import row_hashes
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.installed import versions
 from ermlab.core.labels import label_key
+from ermlab.core.rows import row_hashes
 from ermlab.core.version import __version__
 from ermlab.evaluation.held_out import HeldOut
 from ermlab.evaluation.predictions import Predictions

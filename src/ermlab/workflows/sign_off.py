@@ -7,15 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from ermlab.checks import acceptance
-from ermlab.checks.of_predictions import check_predictions
-from ermlab.checks.rows import row_hashes
-from ermlab.checks.weights import unused_weights
+from ermlab.checks.registry import applicable, run_checks
 from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.declaring import takes_options
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.options import option
 from ermlab.core.privacy import showing_rows
+from ermlab.core.rows import row_hashes
 from ermlab.core.task import Output
 from ermlab.core.validation import check_delta, draw_seed
 from ermlab.evaluation import from_tables
@@ -38,12 +37,11 @@ from ermlab.metrics.scores import MeanScore
 from ermlab.reports.results import DataSummary, ModelRecord, one_or_all
 from ermlab.slices.weak import SliceSearch, find_weak_slices
 from ermlab.tables import truths
-from ermlab.tables.columns import Column
 from ermlab.tables.options import as_texts, column_name
 from ermlab.tables.readers import read_table
 from ermlab.tables.readers.non_data_rows import EMPTY
 from ermlab.tables.table import Table
-from ermlab.workflows import history, recording
+from ermlab.workflows import checking, history, recording, selection
 from ermlab.workflows.options import SignOffOptions, input_files
 from ermlab.workflows.results import SignOff, recorded_call
 from ermlab.workflows.tested_rows import TestedRows
@@ -79,7 +77,9 @@ def _sign_off(options: SignOffOptions, log: history.Log) -> SignOff:
             has_segments=options.by is not None,
         )
 
-    table = read_table(options.data, options.reading, wanted)
+    table = selection.rows_where(read_table(options.data, options.reading, wanted), options.where)
+    as_given, (table, grouping) = options, selection.with_stretches(table, options)
+    options = replace(options, **grouping)
     roles = options.truth, options.against, options.group, options.weight, options.time
     truth, against, group, weight, time = (
         None if name is None else table.choose(name) for name in roles
@@ -109,29 +109,28 @@ def _sign_off(options: SignOffOptions, log: history.Log) -> SignOff:
         tested = TestedRows(labelled, truth, time, [*candidates, *filter(None, [against])])
         hashes = [_row_hashes(tested, model) for model in models]
         how = replace(how, delta=log.share(how.delta, tested, hashes, may_grow=time is not None))
+    checked = checking.of_predictions(
+        labelled,
+        held_out,
+        _row_errors(held_out, models[0], first_metric),
+        [name for name in scored if name != truth],
+        [*by, group, weight, time],
+        has_classes=takes.is_about_classes,
+    )
+    flaws = run_checks(checked)
+    if any(f.kind == "out_of_fold" and f.is_serious for f in acceptance.accept(flaws, accepted)):
+        # As one fold, the rows keep the values of their metrics, and only lose the proofs.
+        held_out = replace(held_out, folds=np.zeros(len(held_out), int))
+        if options.approximate or not request.requirements:
+            flaws = [replace(f, severity="note") if f.kind == "out_of_fold" else f for f in flaws]
     found = evaluate(held_out, models, request, how, incumbent, include_rows=options.include_rows)
 
-    named = [
-        name for name in dict.fromkeys([*scored, *by, group, weight, time]) if name is not None
-    ]
-    parsed: dict[str, Column] = {}
-    flaws = check_predictions(
-        labelled,
-        _row_errors(held_out, models[0], first_metric),
-        used=[name for name in named if name != group],
-        has_groups=group is not None,
-        has_time=time is not None,
-        truth=truth,
-        parsed=parsed,
-    )
-    if weight is None:
-        known = held_out.truth if truth is not None else None
-        flaws += unused_weights(labelled, named, known, held_out.groups)
+    named = list(filter(None, dict.fromkeys([*scored, *by, group, weight, time])))
     slices = SliceSearch(skipped="turned_off")
     if options.slices:
         metrics, roles_taken = request.metrics.values(), [*scored, group, weight]
         slices = find_weak_slices(
-            labelled, held_out, models, metrics, how, exclude=roles_taken, parsed=parsed
+            labelled, held_out, models, metrics, how, exclude=roles_taken, parsed=checked.columns
         )
     findings = [*flaws, *table.grid.findings, *found.findings, *slices.findings]
     found = found.in_context(
@@ -151,6 +150,7 @@ def _sign_off(options: SignOffOptions, log: history.Log) -> SignOff:
             target=truth,
             rows=len(rows),
             rows_without_target=len(table) - len(rows),
+            where=as_texts(options.where),
             by=one_or_all(by),
             group=group,
             weight=weight,
@@ -161,11 +161,12 @@ def _sign_off(options: SignOffOptions, log: history.Log) -> SignOff:
             held_out, list(_records(models, incumbent)), seed, default_seed, history=log.record
         ),
         slices=slices,
+        checks=applicable(checked),
         input_files=input_files(vars(options)),
         seed=seed or 0,
         title=options.title,
         author=options.author,
-        command=recorded_call("sign_off", options, seed),
+        command=recorded_call("sign_off", as_given, seed),
     )
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ermlab.checks.rows import readable_columns, row_hashes
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.limits import MAX_CLASSES
+from ermlab.core.rows import row_hashes
 from ermlab.tables.screening import is_named_like_an_identifier
-from ermlab.tables.table import Table
+from ermlab.tables.table import Table, readable_columns
 from ermlab.workflows.recording import as_codes, digest
 
 _START_ROWS = 100

@@ -1,8 +1,9 @@
 """`certify_training`: run the bounds that apply to an estimator, and certify the best result."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ermlab.certificates.training.kernel_classes import KernelClasses
 from ermlab.certificates.training.prior_training import is_network
 from ermlab.certificates.training.rows import TrainingRows, bounded_loss, check_model
 from ermlab.certificates.training.setting import Setting, TrainingBound
+from ermlab.checks.of_arrays import check_training_rows
 from ermlab.core.errors import InputError
 from ermlab.core.models import UserModel
 from ermlab.core.seeds import seed_from
@@ -57,6 +59,7 @@ def certify_training(
     method: str = "best",
     classes: ArrayLike | None = None,
     random_state: Seed = None,
+    accept: str | Sequence[str] = (),
 ) -> tuple[Any, Certificate]:
     """Fit a model, and bound its true risk with no rows held out.
 
@@ -97,6 +100,9 @@ def certify_training(
         `random_state`. For "progressive" and for networks it seeds the order of the rows, the
         copies and all draws. Otherwise it is derived from the rows, so a second call gives the
         same bound. Trying several seeds to get a better number voids the guarantee.
+    accept : str or list of str
+        Findings that are false alarms, as in an audit. Otherwise rows that are clearly not
+        independent, such as copies, are refused.
 
     Returns
     -------
@@ -119,8 +125,10 @@ def certify_training(
     if method in by_refitting:
         check_model(model, bounded := bounded_loss(loss, y_range), method)
         data = TrainingRows.check(X, y, bounded, classes)
+        findings = check_training_rows(data.X, data.truth, accept, has_classes=bool(data.classes))
         with _without_fit_advice():
-            return by_refitting[method](model, data, delta, data.seed(random_state))
+            fitted, found = by_refitting[method](model, data, delta, data.seed(random_state))
+        return fitted, replace(found, findings=(*found.findings, *findings))
     if obstacle:
         others = " or ".join(f'method="{name}"' for name in by_refitting)
         raise InputError(
@@ -129,6 +137,9 @@ def certify_training(
         )
     setting = Setting.check(estimator, X, y, domain, y_range, loss, classes)
     methods = _applicable(method, _methods_for(setting, random_state), type(estimator).__name__)
+    findings = check_training_rows(
+        X, setting.labels, accept, has_classes=setting.classes is not None
+    )
     with _without_fit_advice():
         results = {name: run(delta / len(methods) / ROUND_UP) for name, run in methods.items()}
     winner = min(results, key=lambda name: results[name].upper)
@@ -156,6 +167,7 @@ def certify_training(
         assumptions=_assumptions(setting, best),
         baseline=metric.baseline(rows),
         unit="training row",
+        findings=findings,
         terms=tuple((name, float(value)) for name, value in terms.items()),
     )
 

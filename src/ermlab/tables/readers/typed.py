@@ -37,7 +37,7 @@ def read_records(records: Iterator[tuple[int, dict[str, Any]]], source: Source) 
 
 
 def read_frame(frame: Any, options: ReadOptions, role: str) -> Grid:
-    """Return the columns of a data frame. The index of a pandas frame is not one."""
+    """Return the columns of a data frame. A pandas index is read too, but is no feature."""
     if not is_frame(frame := as_pandas_or_polars(frame)):
         remedy = f"{role}.collect()" if isinstance(frame, pl.LazyFrame) else "a table with names"
         if role == "test":
@@ -53,14 +53,28 @@ def read_frame(frame: Any, options: ReadOptions, role: str) -> Grid:
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"Column names must differ; {source} has {twice[0]!r} twice. Rename one.")
     is_polars = isinstance(frame, pl.DataFrame)
-    if not is_polars and (frame.index.names != [None] or frame.index.dtype.kind == "M"):
-        message = (
-            f"The index of {source} is not read, nor checked. If it holds times, or names "
-            "customers or the like, make it a column with reset_index()."
-        )
-        source = source.noting(Finding("columns_left_out", message))
-    columns = frame if is_polars else (_from_pandas(column) for _, column in frame.items())
-    return typed_grid(source, zip(names, columns, strict=True), np.arange(len(frame)))
+    columns = dict(
+        zip(names, frame if is_polars else (_from_pandas(c) for _, c in frame.items()), strict=True)
+    )
+    index = (
+        {}
+        if is_polars
+        else {n: cells for n, cells in _index_levels(frame.index) if n not in columns}
+    )
+    grid = typed_grid(source, (columns | index).items(), np.arange(len(frame)))
+    return replace(grid, unnamed=list(index))
+
+
+def _index_levels(index: Any) -> Iterator[tuple[str, pl.Series]]:
+    """Yield the levels that may say how rows are related: all but unnamed ones that never repeat.
+
+    They are named as by `reset_index`.
+    """
+    for k, name in enumerate(index.names):
+        level = index.get_level_values(k)
+        if name is not None or level.dtype.kind == "M" or not level.is_unique:
+            unnamed = "index" if index.nlevels == 1 else f"level_{k}"
+            yield unnamed if name is None else str(name), _from_pandas(level.to_series())
 
 
 def typed_grid(source: Source, columns: Iterable[tuple[str, pl.Series]], lines: Ints) -> Grid:

@@ -1,14 +1,14 @@
 """The audited model and the incumbent: from the options that name them to their predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ermlab.checks.trial import Trial
-from ermlab.core.arrays import Array
+from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.labels import Labels
@@ -30,8 +30,7 @@ from ermlab.workflows.auditing.references import References
 from ermlab.workflows.auditing.resampling import Learner, TrainingFolds
 from ermlab.workflows.auditing.sources import WEIGHT, Setup, names_column
 from ermlab.workflows.auditing.split import Split
-from ermlab.workflows.auditing.timeline import TIME
-from ermlab.workflows.options import HELD_OUT_SHARE, AuditOptions
+from ermlab.workflows.options import AuditOptions
 
 FEW_HELD_OUT = 200  # With fewer rows or groups, cross-validation adds an estimate.
 
@@ -48,6 +47,11 @@ class Fit:
         On a small table: training rows, and their predictions by fits on the other folds.
     given_columns : tuple of str or None
         The columns that the model gets as they are, or None if it gets ermlab's encoding.
+    with_shuffled : function or None
+        Predicts some rows, with the named columns taken from those rows in another order.
+    refit : function or None
+        For a model that has learned elsewhere: predicts the held-out rows by a copy that knows only
+        the training rows, if it can be copied.
     """
 
     on_held_out: Predictions
@@ -57,32 +61,10 @@ class Fit:
     learner: Learner | None = None
     out_of_fold: tuple[Dataset, Predictions] | None = None
     given_columns: tuple[str, ...] | None = None
+    with_shuffled: Callable[[Dataset, Sequence[str], Ints], Predictions] | None = None
+    refit: Callable[[], Predictions | None] | None = None
     assumptions: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
-
-    def trial(self, split: Split, seed: int) -> Trial:
-        """Return what the checks of the test look at: in cross-validation, a fifth of the folds."""
-        split = split.first_folds(HELD_OUT_SHARE)
-
-        def refit(train: Dataset, test: Dataset) -> Array:
-            assert self.learner is not None
-            return self.learner(TrainingSet.encode(train), test).values
-
-        sides = (split.train.data, split.test) if split.is_backtest else ()
-        times = [side.extras[TIME].values for side in sides]
-        return Trial(
-            train=split.train.data,
-            test=split.test,
-            schema=split.train.schema,
-            X=split.train.X,
-            X_test=split.X_test,
-            predicted=self.on_held_out.values[: len(split.test)],
-            refit=None if self.learner is None else refit,
-            has_test_table=split.has_test_table,
-            is_backtest=split.is_backtest,
-            times=np.concatenate(times) if times else None,
-            seed=seed,
-        )
 
 
 def open_models(options: AuditOptions) -> tuple[Model | None, Model | None]:
@@ -182,6 +164,14 @@ def _fit(model: Model, role: str, setup: Setup, options: AuditOptions) -> Fit:
     def learner(train: TrainingSet, test: Dataset) -> Predictions:
         return model.fit(train, seed).predict(test, split.task, with_scores=True)
 
+    def with_shuffled(rows: Dataset, names: Sequence[str], order: Ints) -> Predictions:
+        return fitted.predict(rows, split.task, with_scores=True, shuffled=(names, order))
+
+    def refit() -> Predictions | None:
+        if (fresh := fitted.unfitted()) is None:
+            return None
+        return fresh.fit(split.train, seed).predict(split.test, split.task, with_scores=True)
+
     fitted = model.fit(split.train, seed)
     return Fit(
         description=model.name,
@@ -189,6 +179,8 @@ def _fit(model: Model, role: str, setup: Setup, options: AuditOptions) -> Fit:
         on_held_out=fitted.predict(split.test, split.task, with_scores=True),
         learner=None if model.came_fitted else learner,
         given_columns=fitted.given_columns,
+        with_shuffled=with_shuffled,
+        refit=refit if model.has_learned else None,
         assumptions=(fitted.assumptions(role),),
         findings=fitted.findings,
     )
@@ -203,6 +195,7 @@ def _best_reference(references: References) -> Fit:
         on_training=references.on_training(first, with_scores=True),
         on_held_out=references.on_held_out(kind, with_scores=True),
         learner=references.learner(first),
+        with_shuffled=partial(references.with_shuffled, first),
         out_of_fold=out_of_fold,
     )
 

@@ -32,7 +32,7 @@ from ermlab.metrics.named_arrays import ClassOptions, NamedArray
 from ermlab.model_files import load_with_schema
 from ermlab.reports.results import ModelRecord
 from ermlab.table_models import identity
-from ermlab.table_models.model_inputs import Form, ModelInputs
+from ermlab.table_models.model_inputs import Form, ModelInputs, Shuffled
 from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
 from ermlab.tables.schema import Schema
@@ -170,16 +170,33 @@ class Model:
                 return model._with_best_inputs(train.data, self.fallbacks)
         raise errors[0]
 
-    def predict(self, data: Dataset, task: Task, *, with_scores: bool = False) -> Predictions:
+    def unfitted(self) -> Self | None:
+        """Return the model as it was before its user fitted it, if it can be copied so."""
+        estimator = self.adapter.estimator
+        if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
+            return None
+        with blamed_on(f"Copying {self.name}"):
+            is_fresh = not self.adapter.unfitted_copy(seed=0).is_fitted
+        return replace(self, came_fitted=False) if is_fresh else None
+
+    def predict(
+        self,
+        data: Dataset,
+        task: Task,
+        *,
+        with_scores: bool = False,
+        shuffled: Shuffled | None = None,
+    ) -> Predictions:
         """Return a fitted model's predictions. The `task` has all classes that can occur."""
-        X, scores = self.inputs.of(data), None
+        X, scores = self.inputs.of(data, shuffled), None
         with self._blamed_on("predict"):
             if task.classes is None:
                 values = as_numbers(self._checked(X, Output.NUMBERS, len(data)), "prediction")
                 return Predictions(self.name, values)
             labels = self._labels(X, data, task.classes)
             if with_scores:  # The model may have changed its inputs.
-                scores = class_scores(self.adapter, self.inputs.of(data), task.classes, self.coded)
+                X = self.inputs.of(data, shuffled)
+                scores = class_scores(self.adapter, X, task.classes, self.coded)
         return Predictions(self.name, labels, scores, self.adapter.has_probabilities)
 
     def assumptions(self, role: str) -> str:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ermlab.core import text
-from ermlab.core.arrays import Floats
+from ermlab.core.arrays import Floats, Ints
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
 from ermlab.evaluation.predictions import Predictions
@@ -69,6 +71,16 @@ class References:
 
     def on_training(self, kind: str, *, with_scores: bool = False) -> Predictions:
         return self._kept(self._training, kind, self.split.train.X, with_scores)
+
+    def with_shuffled(
+        self, kind: str, rows: Dataset, names: Sequence[str], order: Ints
+    ) -> Predictions:
+        """Predict some rows, with the named columns taken from them in another `order`."""
+        features = {n: c.take(order) if n in names else c for n, c in rows.features.items()}
+        X = self.split.train.schema.encoder.encode(features)
+        largest = float(np.finfo(self.split.X_test.dtype).max)
+        X = X.clip(-largest, largest).astype(self.split.X_test.dtype)
+        return _predict(kind, self.fitted(kind), X, self.split.task, with_scores=True)
 
     @cached_property
     def best(self) -> tuple[str, tuple[Dataset, Predictions] | None]:

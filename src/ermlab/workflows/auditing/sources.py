@@ -8,9 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ermlab.checks.rows import readable_columns
-from ermlab.checks.trial import with_spare_columns
-from ermlab.checks.weights import unused_weights
 from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
 from ermlab.core.options import argument, option
@@ -30,7 +27,8 @@ from ermlab.tables.new_rows import read_test_set
 from ermlab.tables.options import as_texts, column_name
 from ermlab.tables.readers import read_table
 from ermlab.tables.schema import Schema
-from ermlab.tables.table import Table
+from ermlab.tables.table import Table, readable_columns
+from ermlab.workflows import selection
 from ermlab.workflows.auditing import split as splitting
 from ermlab.workflows.auditing import timeline
 from ermlab.workflows.auditing.models import Model, is_model_file
@@ -49,7 +47,7 @@ class Seeds:
     split: int
     models: int
     bounds: int
-    checks: int
+    twins: int
 
     @classmethod
     def of(cls, seed: int) -> Self:
@@ -68,8 +66,8 @@ class Setup:
         If the incumbent is a column: the held-out rows, with only that column.
     ranged : RangedColumns or None
         The features that have a declared range, if any do.
-    table : Table
-        The one that the held-out rows are from.
+    tables : list of Table
+        The table, and any test table.
     hashes : list of str
         The SHA-256 of the table, and of any test table.
     """
@@ -81,8 +79,13 @@ class Setup:
     columns: list[str]
     incumbent_cells: Table | None
     ranged: RangedColumns | None
-    table: Table
+    tables: list[Table]
     hashes: list[str]
+
+    @property
+    def table(self) -> Table:
+        """The table that the held-out rows are from."""
+        return self.tables[-1]
 
 
 def names_column(against: Any) -> bool:
@@ -96,7 +99,12 @@ def set_up(options: AuditOptions, model: Model | None) -> Setup:
     made_for = None if model is None else model.task
     _check_layout(options)
     target, has_test_table = column_name(options.target), options.test is not None
-    table = read_table(options.data, options.reading, [target])
+    as_given, as_read = options, [read_table(options.data, options.reading, [target])]
+    table, grouping = selection.with_stretches(as_read[0], as_given)
+    if grouping:  # A column of groups is still no feature.
+        options = replace(
+            options, **grouping, drop=[*as_texts(options.drop), *as_texts(options.group)]
+        )
     least_rows = MIN_TRAINING_ROWS + (0 if has_test_table else MIN_HELD_OUT_ROWS)
     data = read_dataset(table, _roles(table, options), least_rows=least_rows, made_for=made_for)
     data = _with_other_columns(data, table, options.data, options)
@@ -109,8 +117,9 @@ def set_up(options: AuditOptions, model: Model | None) -> Setup:
     )
 
     def read_test(schema: Schema) -> Dataset:
-        tables.append(read_table(options.test, options.reading, [target], role="test"))
-        _require_apart(tables[1], table)
+        as_read.append(read_table(options.test, options.reading, [target], role="test"))
+        _require_apart(as_read[1], as_read[0])
+        tables.append(selection.with_stretches(as_read[1], as_given, "test ")[0])
         test = read_test_set(tables[1], data, schema, least_rows=MIN_HELD_OUT_ROWS, also=ranges)
         return _with_other_columns(test, tables[1], options.test, options, like=data)
 
@@ -141,8 +150,8 @@ def set_up(options: AuditOptions, model: Model | None) -> Setup:
         columns=table.choose_all(as_texts(options.features)) or list(data.features),
         incumbent_cells=cells,
         ranged=ranged,
-        table=tables[-1],
-        hashes=[read.grid.sha256(read.names) for read in tables],
+        tables=tables,
+        hashes=[read.grid.sha256(read.names) for read in as_read],
     )
 
 
@@ -181,7 +190,7 @@ def _roles(table: Table, options: AuditOptions) -> Roles:
 def _with_other_columns(
     data: Dataset, table: Table, given: Any, options: AuditOptions, like: Dataset | None = None
 ) -> Dataset:
-    """Add what a backtest and the checks need. A test table is read `like` the training rows."""
+    """Add any times, series and weights. A test table is read `like` the training rows."""
     rows, extras = table.take(data.origin.positions), {}
     if options.time is not None:
         earlier = None if like is None else like.extras[timeline.TIME]
@@ -202,8 +211,7 @@ def _with_other_columns(
         with suppress(*([InputError] if options.test is not None and like is None else [])):
             name = _other_than_target(table, "weight", options.weight, data)
             extras[WEIGHT] = Column(name, "number", from_tables.read_weights(rows, name))
-    data = with_user_frame(replace(data, extras=extras), table, given)
-    return with_spare_columns(data, table, like)
+    return with_user_frame(replace(data, extras=extras), table, given)
 
 
 def _held_out(
@@ -262,9 +270,6 @@ def _held_out(
         takes = Output.NUMBERS if classes is None else Output.LABELS
         held_out = replace(held_out, n_missing=len(test.without_target))  # Wherever they fell.
         held_out = held_out.at_prevalence(options.prevalence, takes)
-    if weights is None:
-        unused = unused_weights(table.take(rows), [name], truth, held_out.groups)
-        held_out = replace(held_out, findings=unused)
     return held_out
 
 

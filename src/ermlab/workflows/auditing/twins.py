@@ -47,7 +47,7 @@ def study(
     first = split.first_folds()  # Only the first fold's twins become networks.
     for kind in TWINS if options.twins else ():
         file = f"{kind}.safetensors" if options.include_rows else None
-        rng = np.random.default_rng(setup.seeds.checks)
+        rng = np.random.default_rng(setup.seeds.twins)
         net, check = networks.build_and_check(references.fitted(kind), file, first, rng)
         checks[kind] = replace(check, certified=check.certified and split.folds is None)
         if file is not None:
@@ -58,7 +58,7 @@ def study(
 
     certificates = {}
     if setup.ranged is not None:
-        found = setup.ranged.certify(split, options.y_range, how.delta, setup.seeds.checks)
+        found = setup.ranged.certify(split, options.y_range, how.delta, setup.seeds.twins)
         for kind, on_training, on_held_out, certificate in found:
             certificates[kind] = certificate
             both = (Predictions(TITLES[kind], values) for values in (on_training, on_held_out))

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ermlab.checks import acceptance
-from ermlab.checks.of_audit import check_trial
-from ermlab.checks.rows import row_hashes
+from ermlab.checks.registry import applicable, run_checks
 from ermlab.core.arrays import Array
 from ermlab.core.declaring import takes_options
 from ermlab.core.errors import InputError
 from ermlab.core.installed import versions
 from ermlab.core.options import option
 from ermlab.core.privacy import showing_rows
+from ermlab.core.rows import row_hashes
 from ermlab.core.task import Output
 from ermlab.core.validation import check_delta
 from ermlab.evaluation.engine import evaluate
@@ -24,7 +24,16 @@ from ermlab.metrics.protocol import BoundOptions
 from ermlab.reports.results import AuditedModel, ModelRecord, Record, Role
 from ermlab.reports.terminal import spinner
 from ermlab.workflows import history, recording
-from ermlab.workflows.auditing import fits, folds, rivals, slicing, summary, twins
+from ermlab.workflows.auditing import (
+    checking,
+    fits,
+    folds,
+    reliance,
+    rivals,
+    slicing,
+    summary,
+    twins,
+)
 from ermlab.workflows.auditing.models import Model
 from ermlab.workflows.auditing.references import references_for
 from ermlab.workflows.auditing.sources import Setup, set_up
@@ -89,7 +98,8 @@ def _audit(options: AuditOptions, log: history.Log) -> Audit:
         show("Fitting its rivals")
         comparisons = rivals.compare(fit, references, held_out, request, how, options)
         show("Checking the test")
-        flaws = check_trial(fit.trial(split, setup.seeds.checks))
+        flaws = run_checks(checked := checking.of_audit(setup, fit, references, options))
+        leaned_on = reliance.leaned_on(fit, split)
         slices = slicing.weak_slices(setup, fit, request, how, options)
 
         show("Building the twins")
@@ -118,6 +128,8 @@ def _audit(options: AuditOptions, log: history.Log) -> Audit:
         },
         training=fits.measured(request, split.train.data, fit.on_training, held_out),
         slices=slices,
+        checks=applicable(checked),
+        reliance=leaned_on,
         input_shifts=slicing.shifts(setup, data.features, delta),
         cross_validated=out_of_fold and fits.measured(request, *out_of_fold, held_out),
         backtest=summary.backtest(split, fit),

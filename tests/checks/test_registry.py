@@ -3,7 +3,6 @@ import polars as pl
 import pytest
 
 from ermlab.checks.acceptance import accept, read_accepted
-from ermlab.checks.of_audit import check_trial
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.options import naming_flags
@@ -27,28 +26,40 @@ def test_awkward_but_harmless_columns(n, classes, table, serious, rng):
     )
 
 
-def test_a_seed_repeats_the_findings(table, trial_of):
-    train, test = table(), table().with_columns(d=pl.col("d") + 1)
-    first, second = (check_trial(trial_of(train, test, seed=5)) for _ in range(2))
+@pytest.mark.parametrize("options", [{}, {"folds": 3}, {"holdout": 0.4}])
+def test_no_finding_depends_on_the_split(options, table, serious):
+    frame = table().with_columns(y=pl.col("y") + 3 * np.sin(np.arange(600) / 15))
+    frame = frame.with_columns(net=pl.col("y") * 0.8)
+    first = serious(frame, random_state=0)
     assert first
-    assert first == second
+    assert serious(frame, random_state=1, **options) == first
 
 
-def test_accepting_one_leak_leaves_the_other(table, trial_of):
-    frame = table().with_columns(net=pl.col("y") * 0.8, gross=pl.col("y") * 1.2)
-    findings = {f.columns: f for f in accept(check_trial(trial_of(frame)), "target_leak:net")}
-    assert findings["gross",].is_serious
-    assert findings["gross",].message.endswith('pass accept="target_leak:gross".')
-    assert not findings["net",].is_serious
-    assert findings["net",].to_dict()["accepted"]
-    assert findings["net",].message.startswith('Accepted with accept="target_leak:net"')
-    assert findings["net",].message.endswith('pass drop="net".')
+def test_accepting_one_leak_leaves_the_other(table, audited):
+    frame = table(classes=True).with_columns(paid=pl.col("y") == "yes", closed=pl.col("y") == "no")
+    assert not audited(frame, accept="target_leak:paid")
+    result = audited(frame, accept=["target_leak:paid", "target_leak:closed"])
+    assert result
+    assert [f.columns for f in result.findings if f.accepted] == [("paid", "closed")]
+
+
+def test_a_result_says_which_checks_ran(table, audited):
+    frame = table(200).with_columns(day=np.arange(200))
+    assert audited(frame).checks == [
+        "unused_weights",
+        "copies",
+        "shared_entity",
+        "target_leak",
+        "order",
+    ]
+    assert "order" not in audited(frame, time="day").checks
+    assert "shift" in audited(frame, table(50).with_columns(day=1)).checks
 
 
 def test_a_kind_accepts_all_its_findings_and_no_others():
     findings = [Finding(kind, "Odd.", ("a", "b"), "serious") for kind in ("shift", "order")]
     assert [f.is_serious for f in accept(findings, ["shift"])] == [False, True]
-    *kept, unused = accept(findings, ["shift:a"])
+    *kept, unused = accept(findings, ["shift:a", "shift:c"])
     assert [(f.kind, f.is_serious) for f in kept] == [("shift", True), ("order", True)]
     assert unused.kind == "unused_option"
 
@@ -62,5 +73,5 @@ def test_the_way_out_is_a_flag_on_the_command_line():
 
 @pytest.mark.parametrize("entry", ["leak", "ambiguous_missing", "", True])
 def test_only_what_may_be_a_false_alarm_can_be_accepted(entry):
-    with pytest.raises(InputError, match="The kinds are 'target_leak'"):
+    with pytest.raises(InputError, match=r"The kinds are .*'target_leak'"):
         read_accepted(entry)

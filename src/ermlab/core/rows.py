@@ -1,31 +1,14 @@
-"""Columns as numbers, and rows as hashes, for checks that only ask what is equal or adjacent."""
+"""Columns as numbers, and rows as hashes, for code that only asks what is equal or adjacent."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from ermlab.core.arrays import Array, Floats, Ints
-from ermlab.core.errors import InputError
-from ermlab.tables.columns import Column
-from ermlab.tables.table import Table
 
 
-def readable_columns(table: Table, names: Iterable[str]) -> Iterator[Column]:
-    """Yield columns that no option asked for, and that must therefore cause no error.
-
-    One with stray cells is text. One that has no text either, such as lists, is passed over.
-    """
-    for name in names:
-        try:
-            yield table.column(name, table.kind(name))
-        except InputError:
-            with suppress(InputError):
-                yield table.spelled(name)
-
-
-def as_numbers(values: Array) -> Floats:
+def as_ranks_if_text(values: Array) -> Floats:
     """Return numbers as they are, and text as its rank among the distinct texts. NaN is missing."""
     if values.dtype != object:
         return values.astype(float, copy=False)
@@ -64,9 +47,22 @@ def first_of_each(keys: Array) -> Ints:
     return np.sort(np.unique(keys, return_index=True)[1])
 
 
-def at_most(rows: Ints, size: int, rng: np.random.Generator) -> Ints:
-    """Return the rows, or a random sample of them in their order."""
-    return rows if len(rows) <= size else rows[np.sort(rng.choice(len(rows), size, replace=False))]
+def codes_of(values: Array) -> Ints:
+    """Number the distinct values from 0, in ascending order."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def firsts(values: Array) -> Ints:
+    """Return for each value the position at which it first occurs."""
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    return first[codes]
+
+
+def at_most(rows: Ints, size: int) -> Ints:
+    """Return the rows, or a sample of them in their order. The same rows give the same sample."""
+    if len(rows) <= size:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))]
 
 
 def centred_ranks(values: Floats) -> Floats:

@@ -1,0 +1,105 @@
+"""Columns that say that the rows are no plain sample: weights, folds, or several scorings.
+
+Weights and folds leave no trace in the values, so these two go by a column's name.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from ermlab.checks import entities
+from ermlab.checks.inputs import CheckInput
+from ermlab.core import rows, text
+from ermlab.core.arrays import Floats
+from ermlab.core.findings import Finding, flaw
+from ermlab.core.labels import label_key
+from ermlab.core.options import option, option_like
+
+_WEIGHT = r"(weight|wt|wgt|wght|w)s?"
+_OF_SAMPLES = re.compile(
+    r"(sampl(e|ing)|survey|design|case|row|obs|observation|instance|class|freq|frequency|"
+    rf"importance|prob|probability|propensity|inverse probability|p) ?{_WEIGHT}|ipw|iptw"
+)
+_MAY_BE = re.compile(rf"(.* )?{_WEIGHT}( .*)?")
+_FOLDS = re.compile(
+    r"((cv|k|test|val|outer) ?)?folds?( id| index| no)?|resample|cv( split)?|fold ?\d+.*"
+)
+_MAX_CLASSES, _MAX_SCORINGS, _MIN_Z = 100, 100, 4.0
+
+
+def unused_weights(data: CheckInput) -> Iterator[Finding]:
+    """Yield columns named like sample weights, and weights that have one value for each class.
+
+    A stated prevalence takes the place of weights that only set the positives apart.
+    """
+    data = data.tested
+    for name in data.others:
+        column, words = data.columns[name], text.words(name)
+        values = column.values
+        if not (_OF_SAMPLES.fullmatch(words) or _MAY_BE.fullmatch(words)):
+            continue
+        if column.kind != "number" or len(np.unique(values)) < 2 or (values < 0).any():
+            continue
+        if data.is_positive is not None and _is_set_by(1.0 * data.is_positive, values):
+            continue
+        is_by_class = data.y is not None and _is_set_by(data.y, values)
+        if _OF_SAMPLES.fullmatch(words) or is_by_class:
+            remedy = option("weight", name)
+            if is_by_class and len(np.unique(data.truth)) == 2 and data.takes("prevalence"):
+                remedy += f", or the true share of positives as {option_like('prevalence', 'p')}"
+            message = (
+                f"{name!r} looks like sample weights, but it is not used. If the "
+                "rows were sampled unevenly, the metrics are not those of the cases that they "
+                f"stand for. Pass {remedy}."
+            )
+            yield Finding("unused_weights", message, (name,), "serious")
+
+
+def out_of_fold(data: CheckInput) -> Iterator[Finding]:
+    """Yield a column that names folds, by its own name or by cells like Fold01."""
+    for name in (name for name in data.columns if name not in data.predictions):
+        words = map(text.words, (name, str(data.columns[name].values[0])))
+        if any(map(_FOLDS.fullmatch, words)) and np.ptp(data.numbers(name)):
+            remedy = "Use rows that one fitted model has never seen."
+            if data.takes("approximate"):
+                remedy = f"A requirement needs {option('approximate', True)}."
+            message = (
+                f"{text.quoted(name)} seems to name the folds of a cross-validation. Each fold's "
+                f"model was trained on the others' rows, so no bound is proved. {remedy}"
+            )
+            yield flaw("out_of_fold", message, [name], True)
+            return
+
+
+def pooled(data: CheckInput) -> Iterator[Finding]:
+    """Yield a column under each of whose values all cases are scored, to different results."""
+    ids = (found for found in entities.candidates(data) if len(found.at) == len(data))
+    cases = [one.codes for one in ids if data.y is None or entities.scores_cases_again(data, one)]
+    cases += [data.units] if data.groups is not None and data.y is None else []
+    for name, codes in product(data.others, cases):
+        ways = rows.codes_of(data.numbers(name))
+        n_cases, n_ways = int(codes.max()) + 1, int(ways.max()) + 1
+        if not 1 < n_ways <= min(_MAX_SCORINGS, n_cases, len(data) // n_cases):
+            continue
+        sizes = np.bincount(cells := codes * n_ways + ways, minlength=n_cases * n_ways)
+        losses = np.bincount(cells, data.losses, len(sizes)).reshape(n_cases, n_ways)
+        excess = losses - losses.mean(axis=1, keepdims=True)
+        do_differ = np.abs(excess.mean(axis=0)) > _MIN_Z * excess.std(axis=0) / n_cases**0.5
+        if sizes.min() == sizes.max() and do_differ.any():
+            example = f"{name}={label_key(data.columns[name].values[0])}"
+            message = (
+                f"The same {n_cases:,} cases are scored for each of the {n_ways} values of "
+                f"{text.quoted(name)}, with different results, so their pooled value describes "
+                f"none. Choose one, as with {option('where', example)}."
+            )
+            yield flaw("pooled", message, [name], True, cases=n_cases, values=n_ways)
+            return
+
+
+def _is_set_by(classes: Floats, weights: Floats) -> bool:
+    """Return whether there is one weight for each of a few classes."""
+    n_classes = len(np.unique(classes))
+    is_few = len(np.unique(weights)) <= _MAX_CLASSES and n_classes <= len(weights) / 2
+    return is_few and len(np.unique(rows.row_hashes([classes, weights]))) == n_classes

@@ -1,0 +1,193 @@
+"""A column that names a customer, patient or the like, whose rows are not independent."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ermlab.checks import forest
+from ermlab.checks.inputs import CheckInput
+from ermlab.core import rows, text
+from ermlab.core.arrays import Floats, Ints
+from ermlab.core.findings import Finding, flaw
+from ermlab.core.options import option
+
+# Numbers of entities, counted as if all had the same size. Fewer words are likelier categories.
+FEW_CODES, FEW_WORDS = 8, 20
+_PLACEHOLDER = 0.2  # A value with this share of the rows, like 0 or "guest", names nobody.
+_MIN_SHARED, _MIN_PAIRS = 0.2, 20
+_MAX_TRIED, _MAX_TRAITS = 3, 30
+_MIN_Z, _ADJACENT, _FIXED_TRAIT, _UNEVEN = 4.0, 0.5, 0.5, 0.2
+_NOTE_RATIO, _SERIOUS_RATIO = 1.15, 1.5  # The loss on new entities, over that on known ones.
+_SERIOUS_INFLATION = 1.5  # The variance of the mean loss, over that of independent rows.
+
+
+@dataclass(frozen=True, eq=False)
+class Entities:
+    """The rows `at` that have a value in the column `name`, and the number of each one's value."""
+
+    name: str
+    at: Ints
+    codes: Ints
+
+
+def check(data: CheckInput) -> Iterator[Finding]:
+    """Yield a finding for each column whose rows flatter the model, or narrow its intervals."""
+    findings = list(_in_training_and_test(data)) if data.inputs and data.times is None else []
+    yield from findings
+    if data.n_train is None or (tested := data.tested).losses is None:
+        return
+    for found in candidates(tested):
+        is_judged = any(found.name in finding.columns for finding in findings)
+        is_category = found.name in data.inputs and _shared(data, found.name) >= _MIN_SHARED
+        is_one_case = scores_cases_again(tested, found)
+        if is_judged or is_category or (data.times is not None and not is_one_case):
+            continue
+        losses = rows.centred_ranks(tested.losses[found.at])
+        inflation = _inflation(tested, found, losses, is_id=is_one_case)
+        if inflation > 1 or is_one_case:
+            yield _finding(data, found, inflation, None, is_one_case)
+
+
+def candidates(data: CheckInput) -> Iterator[Entities]:
+    """Yield each column of text or whole numbers that has many values, and repeats them."""
+    for name in data.others:
+        column, values = data.columns[name], data.numbers(name)
+        if column.kind not in ("text", "number") or not rows.are_whole(values[:1000]):
+            continue
+        at = np.flatnonzero(~np.isnan(values))
+        levels, codes, sizes = np.unique(values[at], return_inverse=True, return_counts=True)
+        is_kept = sizes <= _PLACEHOLDER * len(values)
+        at, levels, sizes = at[is_kept[codes]], levels[is_kept], sizes[is_kept]
+        if len(at) < len(values) / 2 or len(at) - len(sizes) < max(_MIN_PAIRS, 0.1 * len(sizes)):
+            continue
+        n_effective = len(at) ** 2 / (sizes**2).sum()
+        is_even = n_effective >= 0.8 * len(sizes)
+        are_codes = all(any(map(str.isdigit, str(cell))) for cell in column.values[at[:20]])
+        if n_effective < (FEW_CODES if are_codes or is_even else FEW_WORDS) - 0.5:
+            continue
+        found = Entities(name, at, levels.searchsorted(values[at]))
+        in_units = (
+            at if data.groups is None else np.unique(data.units[at] * len(sizes) + found.codes)
+        )
+        is_quantity = not is_even and _is_quantity(data, found, levels)
+        if len(in_units) - len(sizes) >= _MIN_PAIRS and not is_quantity:
+            yield found
+
+
+def _is_quantity(data: CheckInput, found: Entities, levels: Floats) -> bool:
+    """Return whether numbers thin out to one side and go with another column, as ids do not."""
+    places = (levels - levels[0]) / np.ptp(levels)
+    shares = np.bincount(found.codes).cumsum() / len(found.at)
+    if data.columns[found.name].kind == "text" or np.abs(places - shares).max() < _UNEVEN:
+        return False
+    at = rows.at_most(found.at, forest.MAX_ROWS)
+    others = [data.numbers(name) for name in data.columns if name != found.name][:_MAX_TRAITS]
+    columns = [data.numbers(found.name), *others, *([] if data.y is None else [data.y])]
+    ranks = forest.standardized(np.column_stack([rows.centred_ranks(v[at]) for v in columns]))
+    return bool(np.abs(ranks[:, 0] @ ranks[:, 1:]).max(initial=0) >= _UNEVEN * len(at))
+
+
+def scores_cases_again(data: CheckInput, found: Entities) -> bool:
+    """Return whether every value has the same number of rows and one truth, which varies."""
+    sizes = np.bincount(found.codes)
+    if data.y is None or data.groups is not None or np.ptp(sizes) or len(sizes) < FEW_WORDS:
+        return False
+    truths = np.empty(len(sizes))
+    truths[found.codes] = data.y[found.at]
+    n_unusual = len(truths) - np.unique(truths, return_counts=True)[1].max()
+    return bool((truths[found.codes] == data.y[found.at]).all() and n_unusual >= 5)
+
+
+def _in_training_and_test(data: CheckInput) -> Iterator[Finding]:
+    """Compare the forest's error on known entities with that on new ones, for the likeliest few.
+
+    A backtest is exempt: a forecast is meant for the shops or customers of its past.
+    """
+    ranked = []
+    for found in candidates(data):
+        if _shared(data, found.name) >= _MIN_SHARED:
+            some = _whole_entities(data, found)
+            others = [name for name in data.inputs if name != found.name][:_MAX_TRAITS]
+            traits = [rows.centred_ranks(data.numbers(name)[some.at]) for name in others]
+            Y = forest.outcomes(data.truth[some.at], has_classes=data.has_classes)
+            same, adjacent = _likeness(some.codes, np.column_stack([Y, *traits]))
+            is_target = np.arange(len(same)) < Y.shape[1]
+            tells = (adjacent < _ADJACENT * same) & (is_target | (same >= _FIXED_TRAIT))
+            if same[is_target].any() and tells.any():
+                ranked.append((same[tells].max() + same[is_target].max(), found, some))
+    for _, found, some in sorted(ranked, key=lambda entry: -entry[0])[:_MAX_TRIED]:
+        sample = forest.Sample(data, some.at)
+        rise = sample.rise(sample.usual, sample.predict(folds=forest.deal(some.codes)), some.codes)
+        inflation = 1.0
+        if data.n_train is None and found.name not in data.inputs:
+            losses = rows.centred_ranks(sample.losses(sample.usual))
+            inflation += (_inflation(data, some, losses) - 1) * data.tested_share
+        if inflation >= _SERIOUS_INFLATION or rise.reaches(_NOTE_RATIO):
+            yield _finding(data, found, inflation, rise, rise.reaches(_SERIOUS_RATIO))
+
+
+def _shared(data: CheckInput, name: str) -> float:
+    """Return the share of the tested rows whose value is also trained on."""
+    if data.n_train is None:
+        return 1.0
+    trained, tested = np.split(data.numbers(name), [data.n_train])
+    return float(np.isin(tested, trained).mean())
+
+
+def _whole_entities(data: CheckInput, found: Entities) -> Entities:
+    """Sample runs of whole entities, since a sample of rows would leave few with a second row."""
+    chosen: Ints = found.at.searchsorted(data.distinct(found.at))
+    if len(chosen) > forest.MAX_ROWS:
+        runs = found.codes // 10
+        n_runs = max(10, (runs.max() + 1) * forest.MAX_ROWS // len(chosen))
+        chosen = chosen[np.isin(runs[chosen], rows.at_most(np.arange(runs.max() + 1), n_runs))]
+    chosen = rows.at_most(chosen, forest.MAX_ROWS)
+    return Entities(found.name, found.at[chosen], rows.codes_of(found.codes[chosen]))
+
+
+def _likeness(codes: Ints, values: Floats) -> tuple[Floats, Floats]:
+    """Return each column's correlation between rows of one code, and between adjacent codes.
+
+    The first is 0 if it may be noise. Rows of one age are hardly more alike than those a year
+    apart, but those of one patient are.
+    """
+    values, sizes = forest.standardized(values), np.bincount(codes).astype(float)
+    sums = np.column_stack([np.bincount(codes, column) for column in values.T])
+    squares = np.column_stack([np.bincount(codes, column**2) for column in values.T])
+    products, n_pairs = sums**2 - squares, max(sizes @ (sizes - 1), 1)
+    is_significant = products.sum(axis=0) - products.max(axis=0) > _MIN_Z * np.sqrt(2 * n_pairs)
+    adjacent = (sums[1:] * sums[:-1]).sum(axis=0) / max(sizes[1:] @ sizes[:-1], 1)
+    return is_significant * products.sum(axis=0) / n_pairs, adjacent
+
+
+def _inflation(data: CheckInput, found: Entities, losses: Floats, *, is_id: bool = False) -> float:
+    """Return how many times entities raise the variance of the mean loss, beyond any groups."""
+    _, first, units = np.unique(data.units[found.at], return_index=True, return_inverse=True)
+    codes, means = (
+        rows.codes_of(found.codes[first]),
+        np.bincount(units, losses) / np.bincount(units),
+    )
+    ((same,), (adjacent,)), sizes = _likeness(codes, means[:, None]), np.bincount(codes)
+    is_unordered = is_id or adjacent < _ADJACENT * same
+    return float(1 + is_unordered * same * (sizes @ (sizes - 1)) / len(codes))
+
+
+def _finding(
+    data: CheckInput, found: Entities, inflation: float, rise: forest.Rise | None, is_serious: bool
+) -> Finding:
+    name, n_entities = found.name, int(found.codes.max()) + 1
+    message = f"{text.quoted(name)} has only {n_entities:,} values in {len(found.at):,} rows. "
+    evidence = {"entities": n_entities, "rows": len(found.at), "variance_inflation": inflation}
+    remedy = f"If it names a case, customer or the like, pass {option('group', name)}"
+    if rise is not None:
+        message += f"When whole values are held out, {rise}. "
+        evidence |= {"shared_share": _shared(data, name), **rise.evidence("error_split_by_entity")}
+        remedy += ", with a test table of new ones" * data.has_test_table
+    elif data.takes("by") and not (is_serious or data.inputs):
+        remedy += f"; if it names a few fixed segments, pass {option('by', name)}"
+    if inflation > 1:
+        message += f"Errors go with it, so intervals should be {inflation**0.5:.1f} times as wide. "
+    message += f"{remedy}." if data.takes("group") else data.remedy
+    is_serious |= inflation >= _SERIOUS_INFLATION
+    return flaw("shared_entity", message, [name], is_serious, **evidence)
