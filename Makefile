@@ -87,7 +87,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/metric_bounds.py validity auc threshold speed $(if $(DATA),rmse --data $(DATA))
 	$(BIN)/python benchmarks/curves.py one_class coverage speed
 	$(BIN)/python benchmarks/any_metric.py proved misses widths speed $(if $(PREDICTIONS),values --data $(PREDICTIONS))
-	$(BIN)/python benchmarks/checks.py $(DATA)
+	$(if $(DATA),$(BIN)/python benchmarks/checks.py $(DATA)/.. real leaks planted time)
 	$(BIN)/python benchmarks/over_time.py $(DATA)
 	$(BIN)/python benchmarks/diagnoses.py $(DATA)
 	$(BIN)/python benchmarks/laboratory.py

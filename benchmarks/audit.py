@@ -26,13 +26,13 @@ import pathlib, time
 from ermlab.__main__ import main
 from ermlab.workflows.auditing import workflow
 
-def timed(trial, check=workflow.check_trial):
+def timed(rows, check=workflow.run_checks):
     start = time.perf_counter()
-    found = check(trial)
+    found = check(rows)
     pathlib.Path("seconds").write_text(str(time.perf_counter() - start))
     return found
 
-workflow.check_trial = timed
+workflow.run_checks = timed
 main()
 """
 

@@ -133,12 +133,21 @@ def test_predictions_from_folds_prove_nothing(column, rng):
 
 def test_slips_are_named(rng):
     frame = numbers(rng).select(y=pl.col("y").gt(0).cast(int), p="p")
-    assert not serious(frame, metrics="auc")
-    assert list(serious(frame.with_columns(p=-pl.col("p")), metrics="auc")) == ["reversed_scores"]
-    cut = frame.with_columns(p=pl.col("p").gt(0).cast(int))
-    assert list(serious(cut, metrics="auc")) == ["labels_as_scores"]
-    regions = cut.with_columns(region=rng.choice(["North", "NORTH", "South"], 300))
-    assert list(serious(regions, by="region")) == ["similar_segments"]
+    frame = frame.with_columns(negated=-pl.col("p"), cut=pl.col("p").gt(0).cast(int))
+
+    def slips(result):
+        shown = " ".join(str(result).split())
+        return {f.kind: f.is_serious for f in result.findings if f.message[:40] in shown}
+
+    assert not slips(signed(frame, metrics="auc"))
+    for name, kind in [("negated", "reversed_scores"), ("cut", "labels_as_scores")]:
+        assert slips(signed(frame.with_columns(p=name), metrics="auc")) == {kind: False}
+        assert slips(signed(frame, metrics="auc", against=name)) == {kind: True}
+    regions = frame.with_columns(
+        p="cut", region=np.repeat(["North", "NORTH", "South"], [140, 10, 150])
+    )
+    assert slips(signed(regions, by="region")) == {"similar_segments": False}
+    assert slips(signed(regions, by="region", min_rows=20)) == {"similar_segments": True}
 
 
 def scans(rng, n_patients=150, sizes=20):

@@ -82,5 +82,11 @@ def test_ages_and_categories_are_no_entities(table, serious, rng):
     )
 
 
+def test_a_discrete_input_with_unordered_effects_is_a_note(table, found, rng):
+    kind = rng.integers(0, 25, 600)
+    frame = table().with_columns(kind=kind, y=pl.col("y") + 3 * rng.normal(size=25)[kind])
+    assert not found(frame)["shared_entity"].is_serious
+
+
 def test_two_tables_may_each_number_their_rows(table, found):
     assert not found(table().with_row_index("id"), table(200).with_row_index("id"))

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import ermlab
 from ermlab.cli import app
-from ermlab.tables.readers import read_table
+from ermlab.workflows.options import SignOffOptions
 from ermlab.workflows.thresholds import threshold_from_table
 
 QUICK = {"twins": False, "rivals": False}
@@ -138,9 +138,8 @@ def test_a_threshold_holds_whatever_the_missing_truths(rng, tmp_path, rate):
         return tmp_path / "t.csv"
 
     levels = {"recall": None, rate: 0.9}
-    cuts = [
-        threshold_from_table(read_table(write(n)), "y", "p", levels, None, 0.05)[0] for n in (0, 20)
-    ]
+    asked = (SignOffOptions(write(n), truth="y", prediction="p") for n in (0, 20))
+    cuts = [threshold_from_table(options, levels)[0] for options in asked]
     assert cuts[0] == cuts[1]
     arguments = ["--truth", "y", "--prediction", "p", f"--{rate}", "0.9"]
     assert CliRunner().invoke(app, ["threshold", str(write(400)), *arguments]).exit_code == 2

@@ -123,7 +123,7 @@ def test_a_pandas_frame(cells):
             "took": pd.to_timedelta([60, None], "s"),
             "nothing": [None, None],
         },
-        index=["a", "a"],
+        index=["a", "b"],
     )
     found = cells(read_table(frame))
     assert [column[0] for column in found.values()] == [

@@ -6,14 +6,14 @@ from dataclasses import replace
 from ermlab.checks.registry import CHECKS
 from ermlab.core import text
 from ermlab.core.errors import InputError
-from ermlab.core.findings import Finding
+from ermlab.core.findings import SLIPS, Finding
 from ermlab.core.options import argument, option
 
 # The findings that may be as they should be. Any other serious one has a remedy of its own.
 KINDS = (
     *(check.kind for check in CHECKS),
     *("missing_truth", "empty_segment", "fill_value", "unknown_class"),
-    *("labels_as_scores", "reversed_scores", "similar_segments"),
+    *SLIPS,
 )
 
 

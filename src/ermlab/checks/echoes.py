@@ -68,7 +68,8 @@ def echoes(sample: forest.Sample, strong: Mapping[str, Floats], leaks: Collectio
         name: (
             "perfect" if left[name] <= perfect else "derived" if is_derived[name] else "echo",
             f"{text.quoted(name)} acts like the target{' plus noise' * (not is_derived[name])}: "
-            f"alone, it leaves {text.percent(sample.losses(strong[name]).mean())} of a constant prediction's error.",
+            f"alone, it leaves {text.percent(sample.losses(strong[name]).mean())} of a constant "
+            "prediction's error.",
         )
         for name in noise
     }

@@ -8,12 +8,13 @@ import numpy as np
 from ermlab.checks import forest
 from ermlab.checks.inputs import CheckInput
 from ermlab.core import rows, text
-from ermlab.core.arrays import Floats, Ints
+from ermlab.core.arrays import Array, Floats, Ints
 from ermlab.core.findings import Finding, flaw
 from ermlab.core.options import option
+from ermlab.tables.screening import is_named_like_an_identifier
 
 # Numbers of entities, counted as if all had the same size. Fewer words are likelier categories.
-FEW_CODES, FEW_WORDS = 8, 20
+FEW_CODES, FEW_WORDS, _MANY = 8, 20, 35
 _PLACEHOLDER = 0.2  # A value with this share of the rows, like 0 or "guest", names nobody.
 _MIN_SHARED, _MIN_PAIRS = 0.2, 20
 _MAX_TRIED, _MAX_TRAITS = 3, 30
@@ -63,7 +64,7 @@ def candidates(data: CheckInput) -> Iterator[Entities]:
             continue
         n_effective = len(at) ** 2 / (sizes**2).sum()
         is_even = n_effective >= 0.8 * len(sizes)
-        are_codes = all(any(map(str.isdigit, str(cell))) for cell in column.values[at[:20]])
+        are_codes = _have_digits(column.values[at[:20]])
         if n_effective < (FEW_CODES if are_codes or is_even else FEW_WORDS) - 0.5:
             continue
         found = Entities(name, at, levels.searchsorted(values[at]))
@@ -115,8 +116,9 @@ def _in_training_and_test(data: CheckInput) -> Iterator[Finding]:
             is_target = np.arange(len(same)) < Y.shape[1]
             tells = (adjacent < _ADJACENT * same) & (is_target | (same >= _FIXED_TRAIT))
             if same[is_target].any() and tells.any():
-                ranked.append((same[tells].max() + same[is_target].max(), found, some))
-    for _, found, some in sorted(ranked, key=lambda entry: -entry[0])[:_MAX_TRIED]:
+                is_entity = tells[~is_target].any() or not _may_be_category(data, found)
+                ranked.append((same[tells].max() + same[is_target].max(), found, some, is_entity))
+    for _, found, some, is_entity in sorted(ranked, key=lambda entry: -entry[0])[:_MAX_TRIED]:
         sample = forest.Sample(data, some.at)
         rise = sample.rise(sample.usual, sample.predict(folds=forest.deal(some.codes)), some.codes)
         inflation = 1.0
@@ -124,7 +126,19 @@ def _in_training_and_test(data: CheckInput) -> Iterator[Finding]:
             losses = rows.centred_ranks(sample.losses(sample.usual))
             inflation += (_inflation(data, some, losses) - 1) * data.tested_share
         if inflation >= _SERIOUS_INFLATION or rise.reaches(_NOTE_RATIO):
-            yield _finding(data, found, inflation, rise, rise.reaches(_SERIOUS_RATIO))
+            yield _finding(data, found, inflation, rise, is_entity and rise.reaches(_SERIOUS_RATIO))
+
+
+def _may_be_category(data: CheckInput, found: Entities) -> bool:
+    """Return whether a column is an input of a few dozen values at most, and not marked as ids."""
+    column, sizes = data.columns[found.name], np.bincount(found.codes)
+    are_codes = column.kind == "text" and _have_digits(column.values[found.at])
+    are_ids = is_named_like_an_identifier(found.name) or (are_codes and len(sizes) >= FEW_WORDS)
+    return found.name in data.inputs and not are_ids and sizes.sum() ** 2 < _MANY * (sizes @ sizes)
+
+
+def _have_digits(cells: Array) -> bool:
+    return all(any(map(str.isdigit, str(cell))) for cell in cells[:20])
 
 
 def _shared(data: CheckInput, name: str) -> float:
@@ -169,8 +183,11 @@ def _inflation(data: CheckInput, found: Entities, losses: Floats, *, is_id: bool
         np.bincount(units, losses) / np.bincount(units),
     )
     ((same,), (adjacent,)), sizes = _likeness(codes, means[:, None]), np.bincount(codes)
-    is_unordered = is_id or adjacent < _ADJACENT * same
-    return float(1 + is_unordered * same * (sizes @ (sizes - 1)) / len(codes))
+    others = codes != np.abs(np.bincount(codes, means - means.mean()) / sizes**0.5).argmax()
+    # One value that stands out is a weak slice, and no sign of dependence.
+    is_general = others.any() and _likeness(rows.codes_of(codes[others]), means[others, None])[0][0]
+    is_unordered = is_id or (is_general and adjacent < _ADJACENT * same)
+    return float(1 + bool(is_unordered) * same * (sizes @ (sizes - 1)) / len(codes))
 
 
 def _finding(

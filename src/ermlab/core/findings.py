@@ -56,6 +56,9 @@ Kind = Literal[
     "out_of_fold",
 ]
 
+# Common slips, which make a model look worse than it is. A report names them beside its verdict.
+SLIPS = "labels_as_scores", "reversed_scores", "similar_segments"
+
 
 @dataclass(frozen=True)
 class Finding:

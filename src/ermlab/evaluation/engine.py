@@ -10,7 +10,7 @@ from typing import Any
 from ermlab.certificates import Certificate
 from ermlab.core import text
 from ermlab.core.errors import InputError
-from ermlab.core.findings import Finding
+from ermlab.core.findings import SLIPS, Finding
 from ermlab.core.task import Output
 from ermlab.evaluation import gaps, gate, over_time
 from ermlab.evaluation.bounding import certify_rows, limits, with_default_seed
@@ -72,6 +72,10 @@ def evaluate(
 
     on_all_rows = [entry.certificate for entry in entries if entry.segment is None]
     findings = [*held_out.findings, *(f for found in on_all_rows for f in found.findings)]
+    if incumbent is not None:  # A slip that harms the incumbent flatters the model.
+        harmful = (f for f in findings if f.kind in SLIPS and f.columns == incumbent.columns)
+        raised = {finding: replace(finding, severity="serious") for finding in harmful}
+        findings = [raised.get(finding, finding) for finding in findings]
     findings += _on_missing_truths(quantities, entries, each)
     findings += _on_one_sided_limits(quantities, entries)
     findings += _on_empty_segments(held_out, is_required=is_required)

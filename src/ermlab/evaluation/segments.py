@@ -10,7 +10,7 @@ import numpy as np
 from ermlab.core import text
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.errors import InputError
-from ermlab.core.findings import Finding
+from ermlab.core.findings import Finding, flaw
 from ermlab.core.labels import Labels, lookalikes
 from ermlab.core.options import argument, option
 from ermlab.core.validation import check_whole
@@ -101,7 +101,8 @@ def similar_segments(segments: Sequence[Segment]) -> Iterator[Finding]:
                 f"In {by!r}, {text.listed(alike)} count as different segments. If they are one, "
                 "spell them alike."
             )
-            yield Finding("similar_segments", message, (by,), "serious")
+            is_untested = any(s.is_exempt and s.by == by and s.name in alike for s in segments)
+            yield flaw("similar_segments", message, [by], is_untested)
 
 
 def assumptions(segments: Sequence[Segment]) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ermlab.core.arrays import Bools, Floats, Ints
 from ermlab.core.errors import InputError
-from ermlab.core.findings import Finding, Severity
+from ermlab.core.findings import Finding
 from ermlab.core.labels import Classes, Labels
 from ermlab.core.options import option
 from ermlab.core.task import Output
@@ -87,12 +87,7 @@ def read_ranking(truth: NamedArray, prediction: NamedArray, options: ClassOption
 def _slips_in_scores(
     prediction: NamedArray, scores: Floats, is_positive: Bools
 ) -> Iterator[Finding]:
-    """Yield scores that are labels, or that are low for the positive class.
-
-    Either makes a model look worse than it is, and so its challenger better. An array may be a
-    model's own output, so only a table's column is held against the test.
-    """
-    severity: Severity = "serious" if prediction.columns else "note"
+    """Yield scores that are labels, or that are low for the positive class."""
     step = 1 + len(scores) // _ROWS_FOR_SLIPS
     positive, negative = scores[is_positive][::step], np.sort(scores[~is_positive][::step])
     if len(positive) + len(negative) < _MIN_ROWS_FOR_SLIPS or not len(negative):
@@ -102,7 +97,7 @@ def _slips_in_scores(
             f"{prediction.name} holds only 0 and 1, like predicted labels, which rank far worse "
             "than the scores behind them. Give those scores or probabilities."
         )
-        yield Finding("labels_as_scores", message, severity=severity)
+        yield Finding("labels_as_scores", message)
     below = sum(negative.searchsorted(positive, side).mean() for side in ("left", "right"))
     auc, noise = below / 2 / len(negative), math.sqrt((1 / len(positive) + 1 / len(negative)) / 12)
     if auc < 0.5 - _REVERSED_Z * noise:
@@ -111,7 +106,7 @@ def _slips_in_scores(
             f"positive. Negate it or, if it is for the other class, name that as "
             f"{option('positive')}."
         )
-        yield Finding("reversed_scores", message, severity=severity)
+        yield Finding("reversed_scores", message)
 
 
 def read_scores(truth: NamedArray, prediction: NamedArray, options: ClassOptions) -> EvalSet:

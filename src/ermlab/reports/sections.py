@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ermlab.core import text
+from ermlab.core.findings import SLIPS
 from ermlab.evaluation.gaps import SELECTION_RATE
 from ermlab.evaluation.outcomes import Entry
 from ermlab.reports import bars, details, record, slices, twins, verdict, wording
@@ -58,6 +59,8 @@ def _verdict(result: Result) -> Iterator[Block]:
     yield from (
         Text(finding.message, "serious") for finding in result.findings if finding.is_serious
     )
+    notes = (finding for finding in result.findings if not finding.is_serious)
+    yield from (Text(note.message) for note in notes if note.kind in SLIPS and not note.accepted)
     if accepted := [finding.kind for finding in result.findings if finding.accepted]:
         yield Text(f"Accepted as false alarms: {text.joined(list(dict.fromkeys(accepted)))}.")
     if not result.is_in_doubt:

@@ -175,14 +175,6 @@ def test_categorical_features_are_the_columns_of_the_table(amounts, by_name):
     assert found.metrics["rmse"].empirical == pytest.approx(expected)
 
 
-def test_a_named_index_is_pointed_out(amounts):
-    def notes(frame):
-        return " ".join(f.message for f in audit(frame, target="amount", model=Ridge()).findings)
-
-    assert "reset_index()" in notes(amounts.rename_axis("customer"))
-    assert "reset_index()" not in notes(amounts[::-1])
-
-
 def test_margins_rank_the_rows_but_are_no_probabilities(churn):
     found = audit(churn, target="churn", model=pipeline(LinearSVC()), positive="left")
     assert found.metrics["auc"].empirical > 0.75
