@@ -66,7 +66,7 @@ def remedy(finding: ermlab.Finding) -> dict[str, object]:
     if finding.kind == "order" and not finding.columns:
         return {"stretch": finding.evidence["stretch"], "folds": 5}
     name = {"order": "time", "shared_entity": "group", "target_leak": "drop"}.get(finding.kind)
-    return {name: list(finding.columns)} if name else {}
+    return {name: ",".join(finding.columns)} if name else {}
 
 
 def as_it_comes(name: str, table: pd.DataFrame, target: str) -> dict[str, object]:

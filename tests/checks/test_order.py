@@ -51,6 +51,12 @@ def test_dates_in_the_index(series, serious):
     assert not serious(frame, time="index")
 
 
+def test_groups_hide_no_date(series, serious):
+    shuffled = series.sample(fraction=1, shuffle=True, seed=0)
+    assert serious(shuffled, stretch=25)["order"].columns == ("day",)
+    assert serious(shuffled, group="day")["order"].columns == ("day",)
+
+
 def test_a_dropped_cause_is_no_time(table, serious, rng):
     age = rng.integers(18, 90, 1500)
     assert not serious(table(1500).with_columns(age=age, y=pl.col("y") + age / 10), drop="age")
@@ -78,6 +84,14 @@ def test_stretches_give_the_error_on_new_batches(batches, audited, serious):
     assert audited(frame).metrics["rmse"].empirical < result.metrics["rmse"].lower < honest
     assert honest < result.metrics["rmse"].upper
     assert f"stretch={length}" in result.command
+
+
+def test_a_smaller_rise_is_serious_only_if_it_would_undo_a_pass(batches, audited, found, rng):
+    frame = batches(1200).with_columns(y=pl.col("y") + 1.6 * rng.normal(size=1200))
+    assert not found(frame)["order"].is_serious
+    upper = audited(frame).metrics["rmse"].upper
+    assert not audited(frame, require=f"rmse<={1.02 * upper}", approximate=True).passed
+    assert audited(frame, require=f"rmse<={1.5 * upper}", approximate=True).passed
 
 
 def test_too_short_a_stretch_settles_nothing(batches, serious):

@@ -118,7 +118,9 @@ def test_samples_of_one_grader_are_groups(rng):
     assert sign_off(log, score="ok", group="q")
 
 
-@pytest.mark.parametrize("column", [{"fold": [1, 2, 3]}, {"id": ["Fold01", "Fold02", "Fold03"]}])
+@pytest.mark.parametrize(
+    "column", [{"fold_idx": [1, 2, 3]}, {"id": ["Fold01", "Fold02", "Fold03"]}]
+)
 def test_predictions_from_folds_prove_nothing(column, rng):
     plain = numbers(rng).select(y=pl.col("y").gt(0).cast(int), p="p")
     frame = plain.hstack(pl.concat([pl.DataFrame(column)] * 100))
@@ -195,6 +197,30 @@ def test_errors_that_come_in_spells(rng):
     dated = shuffled(frame.with_columns(sold=np.arange(1000).astype("M8[D]")))
     assert serious(dated)["order"].columns == ("sold",)
     assert not serious(dated, time="sold")
+
+
+def test_a_sorted_column_hides_no_spells(rng):
+    frame = labels(rng, 1000, np.repeat(rng.choice([0.02, 0.7], 50), 20))
+    for site in (["A", "B"], [2023, 2024]):
+        assert "order" in serious(frame.with_columns(site=np.repeat(site, 500)))
+    plain = numbers(rng, 1000).with_columns(site=rng.choice(["A", "B", "C"], 1000))
+    assert not serious(plain.sort("site", "y"))
+    assert not serious(labels(rng, 1000).with_columns(plain["site"]).sort("site", "y", "p"))
+
+
+def test_stretches_of_a_shuffled_file_hide_nothing(rng):
+    who = rng.integers(0, 30, 3000)
+    frame = labels(rng, 3000, rng.choice([0.02, 0.6], 30)[who])
+    assert "shared_entity" in serious(frame.with_columns(who=who), stretch=10)
+    assert "order" in serious(frame.with_columns(day=who.astype("M8[D]")), stretch=125)
+
+
+def test_two_models_in_one_table_are_not_pooled(rng):
+    good = labels(rng, 300, 0.03).with_row_index("case").with_columns(model=pl.lit("new"))
+    poor = good.with_columns(
+        p=good["y"] ^ pl.Series(rng.random(300) < 0.3).cast(int), model=pl.lit("old")
+    )
+    assert serious(pl.concat([good, poor])[1:], group="case")["pooled"].columns == ("model",)
 
 
 def test_sorting_independent_rows_is_harmless(rng):

@@ -30,6 +30,7 @@ def test_people_on_both_sides(as_text, drop, visits, serious):
 def test_people_in_the_index(name, visits, audited, serious):
     frame = pd.DataFrame(visits.to_dict(as_series=False)).set_index("who").rename_axis(name)
     (column,) = serious(frame)["shared_entity"].columns
+    assert column not in audited(frame).data.features
     assert column == (name or "index")
     result = audited(frame, group=column)
     assert result
@@ -86,6 +87,13 @@ def test_a_discrete_input_with_unordered_effects_is_a_note(table, found, rng):
     kind = rng.integers(0, 25, 600)
     frame = table().with_columns(kind=kind, y=pl.col("y") + 3 * rng.normal(size=25)[kind])
     assert not found(frame)["shared_entity"].is_serious
+
+
+def test_a_panel_whose_ids_are_in_order_of_size(serious, rng):
+    firm = np.arange(240) // 20
+    size = np.exp(firm / 3 + 0.2 * rng.normal(size=240))
+    frame = pl.DataFrame({"firm": firm, "size": size, "y": firm**2 + rng.normal(size=240)})
+    assert serious(frame)["shared_entity"].columns == ("firm",)
 
 
 def test_two_tables_may_each_number_their_rows(table, found):

@@ -73,6 +73,13 @@ def test_a_price_for_each_square_metre(noise, table, serious, rng):
     found = serious(frame)["target_leak"]
     assert (found.columns, found.evidence["sign"]) == (("area", "per_area"), "product")
     assert not serious(frame, drop="per_area")
+    assert serious(frame.with_columns(pl.col("y").log10()))["target_leak"].columns == found.columns
+
+
+def test_a_tax_whose_rate_another_input_sets(table, serious):
+    frame = table(1000).with_columns(y=(pl.col("y") / 4).exp())
+    tax = pl.col("y") * (1.5 + 0.06 * pl.col("d").sign())
+    assert serious(frame.with_columns(tax=tax))["target_leak"].columns == ("tax",)
 
 
 def test_a_rule_that_rules_out_a_rare_class_is_no_leak(table, serious, rng):
@@ -119,6 +126,11 @@ def leaks_in_a_backtest(y, **inputs):
 def test_neither_the_time_nor_a_lag_leaks_in_a_backtest(slope, rng):
     y = np.cumsum(slope + rng.normal(size=900))
     assert not leaks_in_a_backtest(y, lag=np.roll(y, 1), row=np.arange(900) / 7)
+
+
+def test_a_trend_is_no_leak_in_a_backtest(rng):
+    y = np.convolve(rng.normal(size=700), np.hanning(100), "valid")
+    assert not leaks_in_a_backtest(y, population=rng.gamma(9, size=len(y)).cumsum())
 
 
 def test_the_present_value_leaks_in_a_backtest(rng):

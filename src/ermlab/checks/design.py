@@ -23,9 +23,7 @@ _OF_SAMPLES = re.compile(
     rf"importance|prob|probability|propensity|inverse probability|p) ?{_WEIGHT}|ipw|iptw"
 )
 _MAY_BE = re.compile(rf"(.* )?{_WEIGHT}( .*)?")
-_FOLDS = re.compile(
-    r"((cv|k|test|val|outer) ?)?folds?( id| index| no)?|resample|cv( split)?|fold ?\d+.*"
-)
+_FOLDS = re.compile(r"((cv|k|test|val|outer) ?)?folds?( ?\d+.*| (i|n)\w*)?|resample|cv( split)?")
 _MAX_CLASSES, _MAX_SCORINGS, _MIN_Z = 100, 100, 4.0
 
 
@@ -75,19 +73,21 @@ def out_of_fold(data: CheckInput) -> Iterator[Finding]:
 
 def pooled(data: CheckInput) -> Iterator[Finding]:
     """Yield a column under each of whose values all cases are scored, to different results."""
-    ids = (found for found in entities.candidates(data) if len(found.at) == len(data))
-    cases = [one.codes for one in ids if data.y is None or entities.scores_cases_again(data, one)]
-    cases += [data.units] if data.groups is not None and data.y is None else []
+    ids = [found.codes for found in entities.candidates(data) if len(found.at) == len(data)]
+    ids += [] if data.groups is None else [data.units]
+    cases = [codes for codes in ids if data.y is None or entities.have_one_truth(codes, data.y)]
     for name, codes in product(data.others, cases):
         ways = rows.codes_of(data.numbers(name))
         n_cases, n_ways = int(codes.max()) + 1, int(ways.max()) + 1
-        if not 1 < n_ways <= min(_MAX_SCORINGS, n_cases, len(data) // n_cases):
+        if not 1 < n_ways <= min(_MAX_SCORINGS, n_cases, 1.2 * len(data) / n_cases):
             continue
-        sizes = np.bincount(cells := codes * n_ways + ways, minlength=n_cases * n_ways)
-        losses = np.bincount(cells, data.losses, len(sizes)).reshape(n_cases, n_ways)
+        cells, shape = codes * n_ways + ways, (n_cases, n_ways)
+        sizes, sums = (np.bincount(cells, w, n_cases * n_ways) for w in (None, data.losses))
+        if (is_whole := sizes.reshape(shape).all(axis=1)).mean() < 0.9:
+            continue
+        losses = (sums / np.maximum(sizes, 1)).reshape(shape)[is_whole]
         excess = losses - losses.mean(axis=1, keepdims=True)
-        do_differ = np.abs(excess.mean(axis=0)) > _MIN_Z * excess.std(axis=0) / n_cases**0.5
-        if sizes.min() == sizes.max() and do_differ.any():
+        if (np.abs(excess.mean(axis=0)) > _MIN_Z * excess.std(axis=0) / len(excess) ** 0.5).any():
             example = f"{name}={label_key(data.columns[name].values[0])}"
             message = (
                 f"The same {n_cases:,} cases are scored for each of the {n_ways} values of "

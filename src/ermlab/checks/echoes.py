@@ -16,7 +16,7 @@ Signs = dict[str, tuple[str, str]]  # For each column, the name of its sign and 
 
 _FEW_VALUES, _WINDOWS = 50, (2, 8, 32)
 # Shares of a constant's loss that a column leaves, and of its own variance that the target leaves.
-_PERFECT_NUMBER, _PERFECT_CLASS, _NO_NOISE = 0.002, 0.02, 0.15
+_PERFECT_NUMBER, _PERFECT_CLASS, _DOMINANT, _NO_NOISE = 0.002, 0.02, 0.05, 0.15
 # How well the other inputs may predict a column's noise, and how well beside a clear leak.
 _NOISE_CORRELATION, _BESIDE_A_LEAK = 0.15, 0.25
 _MAX_ECHOES, _FEW_LEVELS = 3, 6
@@ -50,17 +50,21 @@ def echoes(sample: forest.Sample, strong: Mapping[str, Floats], leaks: Collectio
         rest_beyond, rest_leaves = beyond_target(by_rest), sample.losses(by_rest).mean()
         causes, unrelated = [], []
         for (name, own), guess in zip(noise.items(), np.hsplit(guessed, len(noise)), strict=True):
-            if left[name] <= perfect and rest_leaves > 5 * perfect:
+            # Causes leave room for each other. This one makes good predictors redundant.
+            is_dominant = left[name] <= _DOMINANT and 3 * left[name] <= rest_leaves <= 0.75
+            if is_dominant or (left[name] <= perfect and rest_leaves > 5 * perfect):
                 continue
             dependence = max(_correlation(own, guess), abs(_correlation(own, rest_beyond)))
             if dependence > most and own.std() > 1e-6:
                 causes.append(name)
             elif _correlation(strong[name], by_rest) < chance and left[name] > 7 * perfect:
                 unrelated.append(name)
-        # Many noisy readings, or two where nothing else tells, show classes that lie far apart.
+        # Noisy readings with little else beside them show classes that lie far apart.
         numbers = (n for n in noise if data.has_classes and data.columns[n].kind == "number")
         readings = [name for name in numbers if n_values[name] >= _FEW_LEVELS]
-        is_crowded = len(readings) > (_MAX_ECHOES if rest_leaves < 0.9 else 1)
+        is_crowded = len(readings) > (
+            max(_MAX_ECHOES, len(data.inputs) / 2) if rest_leaves < 0.9 else 1
+        )
         if not (cleared := causes or readings * is_crowded or unrelated[-1:]):
             break
         noise = {name: own for name, own in noise.items() if name not in cleared}

@@ -1,7 +1,7 @@
 """A column that names a customer, patient or the like, whose rows are not independent."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _PLACEHOLDER = 0.2  # A value with this share of the rows, like 0 or "guest", na
 _MIN_SHARED, _MIN_PAIRS = 0.2, 20
 _MAX_TRIED, _MAX_TRAITS = 3, 30
 _MIN_Z, _ADJACENT, _FIXED_TRAIT, _UNEVEN = 4.0, 0.5, 0.5, 0.2
-_NOTE_RATIO, _SERIOUS_RATIO = 1.15, 1.5  # The loss on new entities, over that on known ones.
+_NOTE_RATIO, _SERIOUS_RATIO = 1.1, 1.3  # The loss on new entities, over that on known ones.
 _SERIOUS_INFLATION = 1.5  # The variance of the mean loss, over that of independent rows.
 
 
@@ -35,13 +35,16 @@ class Entities:
 def check(data: CheckInput) -> Iterator[Finding]:
     """Yield a finding for each column whose rows flatter the model, or narrow its intervals."""
     findings = list(_in_training_and_test(data)) if data.inputs and data.times is None else []
-    yield from findings
+    findings.sort(key=lambda one: (not one.is_serious, -one.evidence["forest_loss_ratio"]))
+    yield from findings[:1]  # The others may only stand in for it.
     if data.n_train is None or (tested := data.tested).losses is None:
         return
     for found in candidates(tested):
         is_judged = any(found.name in finding.columns for finding in findings)
         is_category = found.name in data.inputs and _shared(data, found.name) >= _MIN_SHARED
-        is_one_case = scores_cases_again(tested, found)
+        sizes = np.bincount(found.codes)
+        is_one_case = tested.y is not None and tested.groups is None and not np.ptp(sizes)
+        is_one_case = is_one_case and have_one_truth(found.codes, tested.truth[found.at])
         if is_judged or is_category or (data.times is not None and not is_one_case):
             continue
         losses = rows.centred_ranks(tested.losses[found.at])
@@ -89,15 +92,12 @@ def _is_quantity(data: CheckInput, found: Entities, levels: Floats) -> bool:
     return bool(np.abs(ranks[:, 0] @ ranks[:, 1:]).max(initial=0) >= _UNEVEN * len(at))
 
 
-def scores_cases_again(data: CheckInput, found: Entities) -> bool:
-    """Return whether every value has the same number of rows and one truth, which varies."""
-    sizes = np.bincount(found.codes)
-    if data.y is None or data.groups is not None or np.ptp(sizes) or len(sizes) < FEW_WORDS:
-        return False
-    truths = np.empty(len(sizes))
-    truths[found.codes] = data.y[found.at]
+def have_one_truth(codes: Ints, y: Floats) -> bool:
+    """Return whether all rows of each code have one truth, although the truths vary."""
+    truths = np.empty(codes.max() + 1)
+    truths[codes] = y
     n_unusual = len(truths) - np.unique(truths, return_counts=True)[1].max()
-    return bool((truths[found.codes] == data.y[found.at]).all() and n_unusual >= 5)
+    return bool((truths[codes] == y).all() and n_unusual >= 5)
 
 
 def _in_training_and_test(data: CheckInput) -> Iterator[Finding]:
@@ -114,7 +114,10 @@ def _in_training_and_test(data: CheckInput) -> Iterator[Finding]:
             Y = forest.outcomes(data.truth[some.at], has_classes=data.has_classes)
             same, adjacent = _likeness(some.codes, np.column_stack([Y, *traits]))
             is_target = np.arange(len(same)) < Y.shape[1]
-            tells = (adjacent < _ADJACENT * same) & (is_target | (same >= _FIXED_TRAIT))
+            is_panel = not np.ptp(np.bincount(found.codes))  # Its ids may be in order of size.
+            tells = (is_panel | (adjacent < _ADJACENT * same)) & (
+                is_target | (same >= _FIXED_TRAIT)
+            )
             if same[is_target].any() and tells.any():
                 is_entity = tells[~is_target].any() or not _may_be_category(data, found)
                 ranked.append((same[tells].max() + same[is_target].max(), found, some, is_entity))
@@ -126,7 +129,8 @@ def _in_training_and_test(data: CheckInput) -> Iterator[Finding]:
             losses = rows.centred_ranks(sample.losses(sample.usual))
             inflation += (_inflation(data, some, losses) - 1) * data.tested_share
         if inflation >= _SERIOUS_INFLATION or rise.reaches(_NOTE_RATIO):
-            yield _finding(data, found, inflation, rise, is_entity and rise.reaches(_SERIOUS_RATIO))
+            rise = replace(rise, is_significant=is_entity and rise.is_significant)
+            yield _finding(data, found, inflation, rise, rise.reaches(_SERIOUS_RATIO))
 
 
 def _may_be_category(data: CheckInput, found: Entities) -> bool:
@@ -177,7 +181,8 @@ def _likeness(codes: Ints, values: Floats) -> tuple[Floats, Floats]:
 
 def _inflation(data: CheckInput, found: Entities, losses: Floats, *, is_id: bool = False) -> float:
     """Return how many times entities raise the variance of the mean loss, beyond any groups."""
-    _, first, units = np.unique(data.units[found.at], return_index=True, return_inverse=True)
+    cells = data.units[found.at] * len(found.at) + found.codes  # One entity's rows in one group.
+    _, first, units = np.unique(cells, return_index=True, return_inverse=True)
     codes, means = (
         rows.codes_of(found.codes[first]),
         np.bincount(units, losses) / np.bincount(units),
@@ -198,7 +203,7 @@ def _finding(
     evidence = {"entities": n_entities, "rows": len(found.at), "variance_inflation": inflation}
     remedy = f"If it names a case, customer or the like, pass {option('group', name)}"
     if rise is not None:
-        message += f"When whole values are held out, {rise}. "
+        message += f"If the test rows get only new values, {rise}. "
         evidence |= {"shared_share": _shared(data, name), **rise.evidence("error_split_by_entity")}
         remedy += ", with a test table of new ones" * data.has_test_table
     elif data.takes("by") and not (is_serious or data.inputs):

@@ -43,8 +43,12 @@ class Rise:
 
     def evidence(self, stricter: str) -> dict[str, Any]:
         metric = "error_rate" if self.has_classes else "rmse"
-        errors = dict(zip(["error", stricter], self.errors, strict=True))
-        return {"metric": metric, **errors, "forest_loss_ratio": self.ratio}
+        errors = {
+            "error": self.errors[0],
+            stricter: self.errors[1],
+            "forest_loss_ratio": self.ratio,
+        }
+        return {"metric": metric, **errors, "is_significant": self.is_significant}
 
     def __str__(self) -> str:
         before, after = map(text.percent if self.has_classes else text.number, self.errors)

@@ -11,14 +11,14 @@ from ermlab.core.arrays import Floats
 _MIN_VALUES = 30
 _MAX_COLUMNS = 300
 _MAX_MISSING = 0.1
-_NEAR_ONE = 0.03
+_ALIKE = 0.03
 
 
 @dataclass(frozen=True)
 class Formula:
     """The `terms` that least squares uses, and the share of the variance that it has `left`.
 
-    It `is_plain` if every coefficient is 1 or −1, as in a total or a price for each unit.
+    It `is_plain` if all coefficients have one size, as in a total or a price for each unit.
     """
 
     terms: tuple[str, ...]
@@ -32,10 +32,11 @@ def formulas(sample: forest.Sample) -> Iterator[Formula]:
     data, y = sample.data, sample.data.truth[sample.at]
     names = [name for name in data.inputs if data.columns[name].kind == "number"][:_MAX_COLUMNS]
     columns = {name: data.numbers(name)[sample.at] for name in names}
-    yield from _fit(columns, y, of_logarithms=False)
     with np.errstate(all="ignore"):
-        logarithms = {name: np.log(values) for name, values in columns.items()}, np.log(y)
-    yield from _fit(*logarithms, of_logarithms=True)
+        logarithms, log_y = {name: np.log(values) for name, values in columns.items()}, np.log(y)
+    yield from _fit(columns, y, of_logarithms=False)
+    yield from _fit(logarithms, log_y, of_logarithms=True)
+    yield from _fit(logarithms, y, of_logarithms=True)  # The target may be a logarithm already.
 
 
 def _fit(columns: dict[str, Floats], y: Floats, *, of_logarithms: bool) -> Iterator[Formula]:
@@ -58,4 +59,6 @@ def _fit(columns: dict[str, Floats], y: Floats, *, of_logarithms: bool) -> Itera
             units = np.ptp(table, axis=0) / np.ptp(scaled, axis=0)
             coefficients = np.abs(weights * units[-1] / units[:-1])[is_used]
         terms = tuple(np.array(list(known), object)[is_used])
-        yield Formula(terms, left, bool(np.abs(coefficients - 1).max() < _NEAR_ONE), of_logarithms)
+        yield Formula(
+            terms, left, bool(np.ptp(coefficients) < _ALIKE * coefficients.min()), of_logarithms
+        )

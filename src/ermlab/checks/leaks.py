@@ -15,6 +15,7 @@ from ermlab.checks.forest import Sample
 from ermlab.checks.formula import formulas
 from ermlab.checks.inputs import CheckInput
 from ermlab.checks.purity import pure_sets
+from ermlab.checks.sequences import is_sorted
 from ermlab.core import rows, text
 from ermlab.core.arrays import Floats
 from ermlab.core.findings import Finding, flaw
@@ -103,17 +104,25 @@ def _left_by_last_value(data: CheckInput) -> float:
 
 
 def _is_trend(data: CheckInput, name: str) -> bool:
-    """Return whether a column dates every row of a numeric target, which is a matter of order."""
-    is_date = data.columns[name].kind == "date"
-    return is_date and not data.has_classes and bool(np.isnan(data.numbers(name)).mean() < 0.05)
+    """Return whether a column only tells the time of each row, which is a matter of order."""
+    values = data.numbers(name)
+    if np.isnan(values).mean() > 0.05:  # It may be the date of the outcome itself.
+        return False
+    if data.times is not None and is_sorted(values[np.argsort(data.times, kind="stable")]):
+        return True
+    return data.columns[name].kind == "date" and not data.has_classes
 
 
 def _formula(sample: Sample, names: list[str], by_last_value: float) -> Signs:
     """Return the terms of a formula that leaves no noise, or next to none and is a plain one."""
     for found in () if sample.data.has_classes else formulas(sample):
-        most = _CLOSE_FORMULA if found.is_plain else _EXACT_FORMULA
+        most = _CLOSE_FORMULA if found.is_plain and found.terms[1:] else _EXACT_FORMULA
         if found.left <= min(most, by_last_value / 100) and set(found.terms) <= set(names):
-            kind = "a product or ratio" if found.of_logarithms else "a linear function"
+            kind = (
+                "a product or ratio"
+                if found.of_logarithms and found.terms[1:]
+                else "a simple function"
+            )
             said = f"The target is {kind} of {text.listed(found.terms)}, almost without error."
             sign = "product" if found.of_logarithms else "linear"
             return dict.fromkeys(found.terms, (sign if found.terms[1:] else "perfect", said))

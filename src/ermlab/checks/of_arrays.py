@@ -17,7 +17,7 @@ from ermlab.tables.table import readable_columns
 
 _MAX_COLUMNS = 200
 _ON_TRAINING_ROWS = (
-    "The bound needs independent rows: keep one of each group or stretch, or use certify on "
+    "For independent rows, keep one of each group or stretch, or use certify on "
     "held-out rows with groups=."
 )
 

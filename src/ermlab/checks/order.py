@@ -5,6 +5,7 @@ One that can has small and unrelated errors, which grow once whole stretches are
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,10 @@ from ermlab.core.arrays import Floats, Ints
 from ermlab.core.findings import Finding, flaw
 from ermlab.core.options import option
 
-_N_STRETCHES, _MIN_ROWS, _RUNS_PER_CLASS = 24, 96, 4
+_N_STRETCHES, _MIN_ROWS, _RUNS_PER_CLASS, _MIN_CHANGES = 24, 96, 4, 40
 _MAX_CELLS, _PIECE = 100_000, 25  # A large table is sampled in pieces of so many neighbours.
-_NEAR = 20  # Rows within which a sort key, or a counter, hardly changes.
 # The loss on whole stretches over that on scattered rows, and its rise as a share of a constant's.
-_NOTE, _SERIOUS_BY_DATE, _SERIOUS = (1.2, 0.0), (1.4, 0.0), (2.0, 0.05)
+_NOTE, _SERIOUS_BY_DATE, _SERIOUS, _LEAST_RISE = 1.2, 1.4, 2.0, 0.08
 # Of successive losses, where the variance of their mean is 1.5 times what a bound assumes. A random
 # split tests few neighbours together, so there it takes more.
 _SERIOUS_CORRELATION, _SERIOUS_IN_SPLIT = 0.2, 0.35
@@ -48,7 +48,8 @@ def _by_forest(data: CheckInput, order: Order) -> Finding | None:
     if data.has_classes and not order.is_calendar:
         at = _with_classes_interleaved(data, at)
     is_by_target = not order.is_calendar and sequences.is_sorted(data.truth[at])
-    if is_by_target or len(at) < _MIN_ROWS or data.units.max() < 2 * _N_STRETCHES:
+    are_stretches = np.count_nonzero(np.diff(data.units[order.at])) < 2 * _N_STRETCHES
+    if is_by_target or are_stretches or len(at) < _MIN_ROWS:
         return None
     # Rows of one group, or of one time, belong to the stretch in which that starts.
     together = data.units if order.column is None else data.numbers(order.column)
@@ -66,13 +67,16 @@ def _by_forest(data: CheckInput, order: Order) -> Finding | None:
         splits.append(stretches * forest.N_FOLDS // (stretches.max() + 1))
     rises = [sample.rise(sample.usual, sample.predict(folds=folds), stretches) for folds in splits]
     rise = max(rises, key=lambda rise: (rise.is_significant, rise.ratio))
-    keys = sequences.sort_keys(data, data.inputs) if order.column is None else []
+    keys = sequences.sort_keys(data) if order.column is None else []
     strata = stretches // 2 * bool(keys or order.is_counter) + 0.0  # A key may be a plain cause.
     strata += len(data) * data.truth[sample.at] * data.has_classes
     correlation = _of_units(sample.units, (sample.Y - sample.usual)[:, 0], strata)
-    is_serious = not keys and rise.reaches(*(_SERIOUS_BY_DATE if order.is_calendar else _SERIOUS))
+    # By a date, a numeric target may trend so much that any error is small beside a constant's.
+    least = 0 if order.is_calendar and not data.has_classes else _LEAST_RISE
+    rise = replace(rise, is_significant=not keys and rise.reaches(1, least))
+    is_serious = rise.reaches(_SERIOUS_BY_DATE if order.is_calendar else _SERIOUS)
     is_serious |= correlation >= _SERIOUS_IN_SPLIT
-    if not (is_serious or rise.reaches(*_NOTE) or correlation >= _SERIOUS_CORRELATION):
+    if not (is_serious or rise.reaches(_NOTE) or correlation >= _SERIOUS_CORRELATION):
         return None
     said = f"When whole stretches are held out, {rise}. "
     if keys and not is_serious:
@@ -88,17 +92,15 @@ def _by_losses(data: CheckInput, order: Order) -> Finding | None:
     level then changes slowly along the file, and within short stretches they stay unrelated.
     """
     assert data.losses is not None
-    at, losses, keys = order.at, data.losses[order.at], []
+    at, losses = order.at, data.losses[order.at]
+    strata = np.arange(len(at)) // sequences.NEAR * order.is_counter + 0.0
     if order.column is None:
-        keys = [data.numbers(name) for name in sequences.sort_keys(data, data.columns)]
-        keys += [data.y] if data.y is not None and sequences.is_sorted(data.y) else []
-        if sequences.is_arranged(data, keys):
+        if sequences.is_sorted(losses) or np.count_nonzero(np.diff(losses)) < _MIN_CHANGES:
             return None
-    starts = rows.firsts(data.units[at])
-    strata = np.arange(len(at)) // _NEAR * bool(keys or order.is_counter) + 0.0
-    if not (correlation := _of_units(starts, losses, strata)):
+        strata = sequences.sorted_blocks(data)
+    if not (correlation := _of_units(data.units[at], losses, strata)):
         return None
-    length, longest = 4, -(-len(at) // _N_STRETCHES)
+    starts, length, longest = rows.firsts(data.units[at]), 4, -(-len(at) // _N_STRETCHES)
     while length < longest and _of_units(starts // (length // 2), losses, strata):
         length *= 2
     is_serious = correlation >= _SERIOUS_CORRELATION
@@ -106,9 +108,10 @@ def _by_losses(data: CheckInput, order: Order) -> Finding | None:
 
 
 def _of_units(units: Ints, values: Floats, strata: Floats) -> float:
-    """Return the correlation of each unit's mean with that of the next one to start."""
-    starts, codes = np.unique(rows.firsts(units), return_inverse=True)
-    return neighbour_correlation(np.bincount(codes, values) / np.bincount(codes), strata[starts])
+    """Return the correlation of successive runs of rows, each of one unit, by their means."""
+    starts = np.flatnonzero(np.diff(units, prepend=-1))
+    means = np.add.reduceat(values, starts) / np.diff(starts, append=len(units))
+    return neighbour_correlation(means, strata[starts])
 
 
 def _periods_overlap(data: CheckInput, order: Order) -> bool:

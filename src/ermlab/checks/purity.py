@@ -17,7 +17,7 @@ _MOST_EXCEPTIONS = 0.25  # As a share of those that are expected.
 _LEAST_GAIN, _LEAST_GAIN_IF_COMMON = 0.04, 0.3
 _SURPRISE = 12.0  # Minus the logarithm of the chance of so few exceptions.
 _ON_GAPS = "is filled", "is missing"
-_ON_VALUES = "differs from its commonest value", "has one of its values"
+_ON_VALUES = "differs from its commonest value", "has a certain value"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,8 @@ def pure_sets(sample: forest.Sample, names: Sequence[str], leaks: Collection[str
         expected = forest.predict(rest, classes, forest.deal(sample.units), leaf=2)
         purity = {one: _purity(one, classes, expected, sample) for one in sets}
         by_size = sorted(filter(purity.get, sets), key=lambda s: (purity[s], s.members.sum()))
-        far_purer |= {one.name: ("pure", _in_words(one, classes, expected)) for one in by_size}
+        found = {one.name: ("pure", _in_words(one, classes, expected)) for one in by_size}
+        far_purer = found | far_purer
         sets = [one for one in sets if purity[one] > 1]
         if {one.name for one in sets} == suspects:
             return far_purer  # Beside one clear leak, a column that is far purer is named too.
@@ -102,5 +103,5 @@ def _in_words(found: _Set, classes: Floats, expected: Floats) -> str:
     seen, due = (text.percent(p[found.members, found.label].mean()) for p in (classes, expected))
     return (
         f"Where {text.quoted(found.name)} {found.where}, {seen} of the rows have the same outcome, "
-        f"and the other inputs explain {due}."
+        f"but by the other inputs only {due} should."
     )

@@ -1,6 +1,6 @@
 """The orders that rows may have come in, and whether neighbours in one are alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Self
@@ -14,7 +14,7 @@ from ermlab.core.arrays import Floats, Ints
 MIN_ROWS = 30
 _MIN_Z, _LUCKY_PAIRS = 3.5, 3
 _MAX_TIME_COLUMNS, _MIN_TIMES, _MIN_PERIODS = 3, 60, 12
-_MIN_CHANGES = 40
+NEAR = 20  # Rows within which a sort key, or a counter, hardly changes.
 # The years 1982 to 2037 as a spreadsheet's days, as YYYYMMDD, and in Unix time from seconds down.
 _EPOCHS = (
     (30_000, 50_500),
@@ -45,7 +45,7 @@ class Order:
 
 def orders(data: CheckInput) -> Iterator[Order]:
     """Yield the order of a few columns that may hold times, and then that of the file."""
-    dates = [name for name in data.others if is_calendar(data, name)]
+    dates = [n for n in data.columns if n not in data.predictions and is_calendar(data, n)]
     counters = (name for name in data.others if name not in dates and _counts_steps(data, name))
     shuffled = np.random.default_rng(0).permutation(len(data))  # Ties are in random order.
     for name in islice(chain(dates, counters), _MAX_TIME_COLUMNS):
@@ -113,32 +113,28 @@ def is_sorted(values: Floats, share: float = 0.9) -> bool:
     return up + down > 0 and max(up, down) >= share * (up + down)
 
 
-def sort_keys(data: CheckInput, names: Iterable[str]) -> list[str]:
-    """Return the columns by which the file is sorted, unless they are times or count the rows."""
-    keys = []
-    for name in names:
-        values, is_scored = data.numbers(name), name in data.predictions
-        if is_sorted(values, 0.9 if is_scored else 1):
-            is_serial = rows.are_whole(values) and np.diff(values).all()
-            keys += [name] if is_scored or not (is_serial or holds_times(data, name)) else []
-    return keys
+def sort_keys(data: CheckInput) -> list[str]:
+    """Return the inputs by which the file is sorted."""
+    return [n for n in data.inputs if is_sorted(data.numbers(n), 1) and _may_sort(data, n)]
 
 
-def is_arranged(data: CheckInput, keys: list[Floats]) -> bool:
-    """Return whether predictions were put in order by their error, or by something with many ties.
+def sorted_blocks(data: CheckInput) -> Floats:
+    """Number the runs of rows within which no sorting, by one column after another, shows."""
+    names = [n for n in data.columns if n in data.predictions or _may_sort(data, n)]
+    keys = [*map(data.numbers, names), *([] if data.y is None else [data.y])]
+    steps, is_start = [np.nan_to_num(np.diff(key)) for key in keys], np.zeros(len(data) - 1, bool)
+    for key, step in [*zip(keys, steps, strict=True)] * 2:
+        n_changes, within = np.count_nonzero(step), step[~is_start]
+        is_grouped = n_changes < len(data) / 10 and n_changes + 1 == len(np.unique(key))
+        if is_grouped or is_sorted(np.append(0, np.sign(within).cumsum())):
+            is_start |= step != 0
+    if is_start.mean() > 1 / NEAR:  # A key of many values changes smoothly.
+        return np.arange(len(data)) // NEAR + 0.0
+    return np.append(0.0, is_start.cumsum())
 
-    Tied rows may be in any further order, which cannot be told from dependence.
-    """
-    assert data.losses is not None
-    if is_sorted(data.losses) or np.count_nonzero(np.diff(data.losses)) < _MIN_CHANGES:
-        return True
-    for name, column in data.columns.items():
-        n_runs = 1 + np.count_nonzero(np.diff(data.numbers(name)))
-        is_category = column.kind == "text" or name in {*data.predictions, *data.named}
-        if (
-            is_category
-            and 1 < n_runs <= len(data) / 10
-            and n_runs == len(np.unique(data.numbers(name)))
-        ):
-            return True
-    return any(len(np.unique(key)) < len(key) / 2 for key in keys)
+
+def _may_sort(data: CheckInput, name: str) -> bool:
+    """Return whether a column neither holds times nor numbers the rows."""
+    values = data.numbers(name)
+    is_serial = rows.are_whole(values) and (values[1:] != values[:-1]).all()
+    return not (is_serial or holds_times(data, name))

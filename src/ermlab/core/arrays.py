@@ -40,6 +40,13 @@ def as_array(values: Any, name: str) -> Array:
     return array
 
 
+def finite(values: Array) -> Array:
+    """Return values in the same order, with the largest floats in place of infinities."""
+    if values.dtype.kind != "f" or not np.isinf(values).any():
+        return values
+    return values.clip(np.finfo(values.dtype).min, np.finfo(values.dtype).max)
+
+
 def as_decimals(values: Floats) -> Floats:
     """Return float32 or float16 numbers as the float64 of the decimals that they print as.
 

@@ -137,7 +137,8 @@ class Classifier(ClassifierMixin, Estimator):
         # scikit-learn would make floats of pandas' nullable integers and booleans.
         labels = np.asarray(y) if hasattr(y, "to_numpy") else y
         if isinstance(labels, list | tuple) or getattr(labels, "dtype", None) == np.dtype(object):
-            as_labels(labels, "y")  # Names a missing label.
+            plain = as_labels(labels, "y")  # This names a missing label.
+            return labels if plain.dtype == object else plain.reshape(np.shape(labels))
         return labels
 
     def _encode(self, y: Array) -> tuple[Array, int]:

@@ -22,6 +22,9 @@ Kind = Literal[
     # What the labels and predictions are.
     "missing_truth",
     "late_truth",
+    "missing_items",
+    "unmatched_keys",
+    "biased_labels",
     "ambiguous_missing",
     "similar_labels",
     "similar_groups",

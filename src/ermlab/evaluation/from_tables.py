@@ -28,18 +28,17 @@ def main_kind(kinds: Collection[Output]) -> Output:
 
 def read_weights(table: Table, name: str) -> Floats:
     """Return a column of sample weights."""
-    return checked_weights(table.column(name, "number").values, repr(name), table.origin.place)
+    return checked_weights(
+        table.column(name, "number", remedies=()).values, repr(name), table.origin.place
+    )
 
 
 def read_truths(table: Table, name: str, takes: Output) -> tuple[Ints, HeldOut]:
     """Return the positions of the rows that have a truth, and those rows as a metric takes them."""
     are_classes = takes.is_about_classes
-    kind = (
-        "number"
-        if takes in (Output.NUMBERS, Output.INTERVALS)
-        else table.kind(name, labels=are_classes)
-    )
-    whole = table.column(name, kind)
+    is_forced = takes in (Output.NUMBERS, Output.INTERVALS)
+    kind = "number" if is_forced else table.kind(name, labels=are_classes)
+    whole = table.column(name, kind, remedies=["na"] if is_forced else ["text", "na"])
     rows = truths.labelled_rows(table, whole, least=1)
     findings = truths.missing_truths(table, whole, are_classes=are_classes or kind == "text")
     column = table.take(rows).spelled(name) if are_classes else whole.take(rows)
@@ -65,7 +64,8 @@ def read_predictions(
     """
 
     def numbers() -> list[Column]:
-        return [_numbers(table, name) for name in columns]
+        ranked = all(k is Output.RANKING or (k.is_labels and threshold is not None) for k in kinds)
+        return [_numbers(table, name, only_order=ranked) for name in columns]
 
     takes = main_kind([kind for kind in kinds if not kind.is_scores] or [Output.NUMBERS])
     is_text = len(columns) == 1 and table.kind(columns[0]) == "text"
@@ -115,9 +115,10 @@ def group_codes(table: Table, name: str) -> Ints:
     return Labels.of(np.where(is_missing(names), "", names), repr(name)).codes
 
 
-def _numbers(table: Table, name: str) -> Column:
+def _numbers(table: Table, name: str, *, only_order: bool) -> Column:
     if not table.holds_booleans(name):
-        return table.complete(table.column(name, "number"))
+        read = table.scores(name) if only_order else table.column(name, "number", remedies=())
+        return table.complete(read)
     words = table.complete(table.column(name, "text"))
     return Column(name, "number", Labels.of(words.values, repr(name)).equal("1").astype(float))
 

@@ -117,11 +117,15 @@ def threshold_for(
     groups, by_class = rows.groups, _by_class(rows, weights)
     rows = _one_of_each_group(rows)
     delta, worst = check_delta(delta), _at_worst(rows, name)
-    if name == "precision":
-        threshold, lower = _for_precision(worst, level, delta, by_class)
-    else:
-        choose = _for_recall if name == "recall" else _for_specificity
-        threshold, lower = choose(worst, level, delta)
+    try:
+        if name == "precision":
+            threshold, lower = _for_precision(worst, level, delta, by_class)
+        else:
+            choose = _for_recall if name == "recall" else _for_specificity
+            threshold, lower = choose(worst, level, delta)
+    except InputError as error:
+        few = " Each group gives at most one row, so it takes more groups." * (groups is not None)
+        raise InputError(f"{error}{few}") from None
     if math.isinf(threshold) and rows.n_missing:
         raise InputError(
             f"No threshold has a certified {name} of {level} if the model errs on the "
@@ -213,7 +217,8 @@ def _for_recall(rows: EvalSet, level: float, delta: float) -> tuple[float, float
     """The (k + 1)-th lowest of m positive scores misses at most a Beta(k + 1, m − k) share."""
     scores = np.sort(rows.predicted[rows.truth == 1])
     k = _most_errors(len(scores), level, delta, "positive rows")
-    return float(scores[k]), _guaranteed(k, len(scores), level, delta)
+    is_least = scores[k] == np.finfo(scores.dtype).min  # It stands for minus infinity.
+    return -math.inf if is_least else float(scores[k]), _guaranteed(k, len(scores), level, delta)
 
 
 def _for_specificity(rows: EvalSet, level: float, delta: float) -> tuple[float, float]:

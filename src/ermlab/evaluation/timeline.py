@@ -66,7 +66,7 @@ def read_times(table: Table, time: str, date_order: str | None = None) -> Column
             f"{option('time')} must name a column of dates or numbers; {time!r} holds text such as "
             f"{text.quoted(example)}. Write dates like 2024-01-31, or number the periods."
         )
-    column = table.column(time, kind, date_order)
+    column = table.column(time, kind, date_order, remedies=())
     known = column.values[~np.isnan(column.values)]
     if kind == "time" and (known[1:] < known[:-1]).any():
         raise InputError(

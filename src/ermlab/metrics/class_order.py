@@ -28,7 +28,9 @@ def of_columns(
     Columns that are named after the classes are found by name, in whatever order they come.
     """
     known, in_order = options.classes or truth.labels.classes, np.arange(n_columns)
-    if _are_default(headers):
+    # Names that are text, like the labels, were given. A matrix's own would be numbers.
+    are_labels = known.are_text and options.classes is None and set(headers) == set(known.names)
+    if _are_default(headers) and not are_labels:
         return _in_order(truth, n_columns, options), in_order
     if named := _named_classes(headers, known):
         classes = known.extended(Classes(tuple(sorted(named.names, key=str))))

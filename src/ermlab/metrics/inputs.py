@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ermlab.core.arrays import Array, Floats, as_decimals, as_written
+from ermlab.core.arrays import Array, Floats, as_decimals, as_written, finite
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.labels import as_labels, is_null
@@ -33,7 +33,12 @@ def read_eval_sets(
 ) -> list[EvalSet]:
     """Return the rows of several models, each from its predictions and its threshold, if any."""
     predictions = [
-        (column, None if cut is None else check_number(as_written(cut), argument("threshold")))
+        (column, None)
+        if cut is None
+        else (
+            replace(column, values=finite(column.values)),
+            check_number(as_written(cut), argument("threshold")),
+        )
         for column, cut in predictions
     ]
     scored = [

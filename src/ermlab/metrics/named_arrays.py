@@ -9,7 +9,7 @@ from typing import Any, Self
 from ermlab.core.arrays import Array, as_array
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
-from ermlab.core.frames import column_names, pandas_index
+from ermlab.core.frames import category_ranks, column_names, pandas_index
 from ermlab.core.labels import Classes, Labels, label_key
 from ermlab.core.options import argument, option
 
@@ -18,13 +18,15 @@ from ermlab.core.options import argument, option
 class NamedArray:
     """Values of any dtype, with their `name` and the `place` of a row, as messages give them.
 
-    `headers` are the names that the user gave to their columns, if any.
+    `headers` are the names that the user gave to their columns, if any. Ordered categories have
+    their `ranks`.
     """
 
     name: str
     values: Array
     headers: tuple[Any, ...] = ()
     place: Callable[[int], str] = "row {}".format
+    ranks: Array | None = None
 
     @classmethod
     def of(cls, values: Any, name: str) -> Self:
@@ -33,7 +35,8 @@ class NamedArray:
         if headers := column_names(values):
             return cls(name, array, tuple(headers))
         header = getattr(values, "name", None)  # That of a series.
-        return cls(name, array, (header,) if isinstance(header, str) and header else ())
+        headers = [header] if isinstance(header, str) and header else []
+        return cls(name, array, tuple(headers), ranks=category_ranks(values))
 
     @property
     def columns(self) -> tuple[str, ...]:

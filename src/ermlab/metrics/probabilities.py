@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ermlab.core.arrays import Bools, Floats, Ints
+from ermlab.core.arrays import Bools, Floats, Ints, finite
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.labels import Classes, Labels
@@ -73,12 +73,15 @@ def reduced(
 
 def read_ranking(truth: NamedArray, prediction: NamedArray, options: ClassOptions) -> EvalSet:
     """Return scores of which only the order matters, in their own precision."""
-    scores = as_numbers(prediction.values, prediction.name)
-    scores = prediction.values.ravel() if prediction.values.dtype.kind == "f" else scores
+    given = finite(prediction.values) if prediction.ranks is None else prediction.ranks
+    scores = as_numbers(given, prediction.name)
+    scores = given.ravel() if given.dtype.kind == "f" else scores
     rows = _one_column(truth, prediction, scores, options, "a score for")
     if not (is_positive := rows.truth == 1).any():
         return rows
-    typical = float(np.quantile(scores[is_positive], 0.25))  # A useful threshold would be near it.
+    typical = float(
+        np.quantile(scores[is_positive], 0.25, method="lower")
+    )  # A useful threshold would be near it.
     doubts = winning_class_score(prediction, scores.astype(float), is_positive, typical)
     doubts += tuple(_slips_in_scores(prediction, scores, is_positive))
     return replace(rows, findings=(*rows.findings, *doubts))

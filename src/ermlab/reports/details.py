@@ -42,6 +42,7 @@ def reliance(result: Result) -> Iterator[Block]:
     )
     yield Text(
         f"With nothing shuffled it is {text.number(first.error)}, on the same sample of test rows. "
+        "A share is one input's part of all the rises in loss. "
         "Only you know whether these inputs exist when a prediction is needed.",
         "soft",
     )

@@ -66,7 +66,7 @@ def _verdict(result: Result) -> Iterator[Block]:
     if not result.is_in_doubt:
         yield from map(Text, [*verdict.comparisons(result), *slices.in_short(result)])
     if leaders := [one.column for one in result.reliance[:3] if one.share >= _LEANS]:
-        yield Text(f"It leans most on {text.listed(leaders)}.")
+        yield Text(f"The model leans most on {text.listed(leaders)}.")
     if result.data.folds:
         yield Text(
             f"Each interval is approximate, and about the mean over the {result.data.folds} folds' "

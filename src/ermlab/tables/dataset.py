@@ -137,8 +137,7 @@ def read_dataset(
         data,
         features={n: labelled.column(n, "text" if n in codes else kinds[n]) for n in wanted},
         findings=(*data.findings, *notes),
-        left_out=left_out
-        | dict.fromkeys(table.grid.unnamed, "an index, or a column without a name"),
+        left_out=left_out,
         insisted=table.as_text.union(wanted if roles.features else ()),
     )
 
@@ -215,6 +214,10 @@ def _ruled_out(table: Table, roles: Roles, target: str, group: str | None) -> di
             f"{option('features')} must not name the target, the groups or what {option('drop')} "
             f"names; got {clash[0]!r}. Leave it out of one."
         )
+    unnamed = (name for name in table.grid.unnamed if name not in chosen)
+    reasons = (
+        dict.fromkeys(unnamed, "an index, a nested field, or a column without a name") | reasons
+    )
     others = [name for name in table.names if chosen and name not in chosen]
     reasons = dict.fromkeys(others, f"{option('features')} does not name it") | reasons
     return {name: why for name, why in reasons.items() if name != target}

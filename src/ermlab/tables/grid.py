@@ -18,6 +18,22 @@ _LINES_SHOWN = 5
 
 
 @dataclass(frozen=True)
+class EvalLog:
+    """What the log of an evaluation harness says of its own columns, and of its run.
+
+    `item` names each question, and `filters` the ways in which an answer was extracted. Of the
+    `scores`, the `shares` lie between 0 and 1 by their definition.
+    """
+
+    item: str
+    scores: Sequence[str]
+    shares: Sequence[str]
+    model: str | None
+    task: str | None
+    filters: str | None = None
+
+
+@dataclass(frozen=True)
 class Source:
     """A file's path or a frame's name, the options for reading it, and its `form` in words.
 
@@ -35,6 +51,7 @@ class Source:
     sha256: str | None = None
     wanted: Sequence[str] = ()
     keeps_empty_rows: bool = False
+    log: EvalLog | None = None
 
     def __str__(self) -> str:
         return str(self.location)
@@ -60,7 +77,9 @@ class Grid:
     """Columns of cells by name, with each row's line in the file.
 
     `left_out` holds the lines that are no rows, under the reason. Every series is called "cells",
-    since polars would take a name like ^a$ for a pattern.
+    since polars would take a name like ^a$ for a pattern. The `unnamed` columns are no features
+    unless an option names them: an index, or the fields within another column. `aliases` are other
+    names of columns.
     """
 
     source: Source
@@ -70,6 +89,7 @@ class Grid:
     header_line: int | None = None
     left_out: Mapping[str, Sequence[int]] = field(default_factory=dict)
     unnamed: Sequence[str] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def n_filled_columns(self) -> int:

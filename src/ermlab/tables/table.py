@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ermlab.core import text
-from ermlab.core.arrays import Array, Bools, Ints
+from ermlab.core.arrays import Array, Bools, Ints, finite
 from ermlab.core.errors import InputError
 from ermlab.core.options import option, pass_or_convert
 from ermlab.tables.columns import Column, Origin, is_missing
@@ -54,6 +54,12 @@ class Table:
         """Return the rows at these positions."""
         return replace(self, origin=self.origin.take(rows))
 
+    def with_columns(self, columns: Mapping[str, pl.Series]) -> Self:
+        """Return the table with more columns, or other cells, for all rows of its grid."""
+        added = {name: cells.alias("cells") for name, cells in columns.items()}
+        grid = replace(self.grid, columns={**self.grid.columns, **added})
+        return replace(self, grid=grid, parser=ColumnParser(grid))
+
     def only(self, name: str) -> Self:
         """Return just one column, which is parsed as in the whole table."""
         return replace(self, grid=replace(self.grid, columns={name: self.grid.columns[name]}))
@@ -62,6 +68,8 @@ class Table:
         """Return the column called `name`, in any letter case, or at one of these `positions`."""
         if name in self.grid.columns:
             return name
+        if name in self.grid.aliases:
+            return self.grid.aliases[name]
         if len(alike := [own for own in self.names if plain_name(own) == plain_name(name)]) == 1:
             return alike[0]
         if name.isdecimal() and 0 < int(name) <= positions:
@@ -78,6 +86,8 @@ class Table:
 
     def choose_all(self, given: Sequence[str]) -> list[str]:
         """As `choose`, for a repeated option. A value may also list names with commas between."""
+        if (multi := str(tuple(given))) in self.grid.columns:  # One name in a MultiIndex.
+            return [multi]
         names = []
         for value in given:
             try:
@@ -111,15 +121,34 @@ class Table:
         has_words = self.parser.plain(name) is None
         return has_words and kinds.are_codes(self._text(name, MISSING_VALUES))
 
-    def column(self, name: str, kind: Kind, date_order: str | None = None) -> Column:
-        """Return a column of this kind. `date_order` is used if the cells do not settle it."""
+    def column(
+        self,
+        name: str,
+        kind: Kind,
+        date_order: str | None = None,
+        *,
+        remedies: Collection[str] = ("text", "na"),
+    ) -> Column:
+        """Return a column of this kind. `date_order` is used if the cells do not settle it.
+
+        An error advises only those options among the `remedies`, which would help the caller.
+        """
         if kind == "text":
             missing = ("",) if name in self.as_text else MISSING_TEXT
             return Column(name, kind, _objects(self._text(name, missing)))
         column, wrong, rule = self.parser.parsed(name, kind, date_order)
         if (wrong := wrong[self.origin.positions]).any():
-            raise self._stray_cells(column, rule, wrong)
+            raise self._stray_cells(column, rule, wrong, remedies)
         return column.take(self.origin.positions)
+
+    def scores(self, name: str) -> Column:
+        """Return values of which only the order counts. They may be infinite, or ordered words."""
+        cells = self.grid.columns[name]
+        plain = cells.to_physical() if cells.dtype == pl.Enum else self.parser.plain(name)
+        if plain is None or (cells.dtype != pl.Enum and not plain.is_infinite().any()):
+            return self.column(name, "number", remedies=())
+        values = finite(plain.cast(pl.Float64).fill_null(np.nan).to_numpy())
+        return Column(name, "number", values[self.origin.positions])
 
     def spelled(self, name: str) -> Column:
         """Return a column of names, in which only an empty cell is missing: NA may be a region."""
@@ -160,7 +189,9 @@ class Table:
         flags = f"{', '.join(map(option, [*names, 'skip_rows']))} or {option('header', False)}"
         return advice if self.grid.source.is_typed else f"{advice} If that is wrong, pass {flags}."
 
-    def _stray_cells(self, column: Column, rule: str, wrong: Bools) -> InputError:
+    def _stray_cells(
+        self, column: Column, rule: str, wrong: Bools, remedies: Collection[str]
+    ) -> InputError:
         cells, first = self.grid.columns[column.name], self.origin.first(wrong)
         cell = str(cells[int(self.origin.positions[first])])
         strays = cells[self.origin.positions[wrong]]
@@ -170,14 +201,15 @@ class Table:
         advice = []
         if column.kind == "number" and re.fullmatch(r"[-+\d.,]*[.,][\d.,]*", cell):
             advice.append(f"{option('decimal')} sets the decimal mark.")
-        advice.append(f"If the column holds categories, pass {option('text', column.name)}.")
-        if are_few:
+        if "text" in remedies:
+            advice.append(f"If the column holds categories, pass {option('text', column.name)}.")
+        if are_few and "na" in remedies:
             advice.append(f"If this cell means a missing value, pass {option('na', cell)}.")
         wanted = f"{column.kind}s, with null for a missing value, or fit it as a categorical"
         otherwise = pass_or_convert(" ".join(advice), to=wanted)
         return InputError(
             f"Column {column.name!r} of {self.origin} must hold {rule}; {self.origin.place(first)} "
-            f"has {text.quoted(cell)}{others}. {remedy} {otherwise}"
+            f"has {text.quoted(cell)}{others}. {remedy} {otherwise}".rstrip()
         )
 
 

@@ -138,7 +138,10 @@ def certify_training(
     setting = Setting.check(estimator, X, y, domain, y_range, loss, classes)
     methods = _applicable(method, _methods_for(setting, random_state), type(estimator).__name__)
     findings = check_training_rows(
-        X, setting.labels, accept, has_classes=setting.classes is not None
+        X,
+        setting.y if setting.classes is None else setting.labels,
+        accept,
+        has_classes=setting.classes is not None,
     )
     with _without_fit_advice():
         results = {name: run(delta / len(methods) / ROUND_UP) for name, run in methods.items()}

@@ -1,8 +1,8 @@
 """From a file or a data frame to its cells. docs/tables.md has the rules.
 
 `files` unpacks the bytes and names their format. `delimited` and `workbook` give the `rows` of a
-file, `header` finds where the table starts, and `non_data_rows` what is no data. `parquet` files
-and `typed` frames need none of that.
+file, `header` finds where the table starts, and `non_data_rows` what is no data. `parquet` files,
+`eval_logs` and `typed` frames need none of that.
 """
 
 import hashlib
@@ -19,11 +19,12 @@ import polars as pl
 
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
+from ermlab.core.limits import check_unpacked_size
 from ermlab.core.options import option
 from ermlab.core.text import listed
 from ermlab.tables.grid import Grid, Source
 from ermlab.tables.options import ReadOptions
-from ermlab.tables.readers import files, parquet, typed
+from ermlab.tables.readers import eval_logs, files, parquet, typed
 from ermlab.tables.readers.delimited import read_delimited, read_json_lines
 from ermlab.tables.readers.workbook import read_workbook
 from ermlab.tables.table import Table
@@ -47,7 +48,7 @@ def read_table(
     """
     options = options or ReadOptions()
     if not isinstance(data, str | os.PathLike):
-        grid, digest = typed.read_frame(data, options, role), None
+        grid, digest = typed.read_frame(data, options, role, wanted), None
     else:
         path = Path(data).expanduser()
         name = "standard input" if str(path) == "-" else path
@@ -73,6 +74,10 @@ def _read_file(path: Path, source: Source) -> tuple[Grid, str]:
                 grid = read_delimited(file, source)
             elif form == "JSON Lines":
                 grid = read_json_lines(file, source)
+            elif form.startswith("Inspect"):
+                check_unpacked_size(source, file.seek(0, os.SEEK_END))
+                file.seek(0)
+                grid = eval_logs.read_inspect(file, source, is_archive=form == "Inspect's archive")
             elif form == "workbook":
                 grid = read_workbook(files.on_disk(file, source, stack), source)
             else:

@@ -1,6 +1,5 @@
 """Text files: delimited ones, where a space stands for any run of blanks, and JSON Lines."""
 
-import csv
 import json
 import re
 from collections import Counter
@@ -11,6 +10,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
+import numpy as np
 from bs4 import UnicodeDammit
 
 from ermlab.core.errors import InputError
@@ -19,9 +19,11 @@ from ermlab.core.limits import MAX_LINE_BYTES, check_table_size, check_unpacked_
 from ermlab.core.options import option
 from ermlab.tables.grid import Grid, Source
 from ermlab.tables.options import SEPARATORS
-from ermlab.tables.parsing.cells import Row, is_filled, is_value
+from ermlab.tables.parsing.cells import is_filled, is_value
+from ermlab.tables.readers import eval_logs
 from ermlab.tables.readers.files import BLOCK_BYTES
 from ermlab.tables.readers.rows import HEAD_ROWS, collect
+from ermlab.tables.readers.splitting import split
 from ermlab.tables.readers.typed import read_records
 
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
@@ -31,12 +33,14 @@ _MAX_TITLE_LINES = 10
 
 
 def read_delimited(file: IO[bytes], source: Source) -> Grid:
-    text, source = _read_text(file, source, lambda start: _layout(start, source)[1])
+    text, source = _read_text(file, source, lambda start: _shape(start, source))
     sep, _, head = _layout(text, source)
     form = f"{source.form} with {_SEPARATOR_NAMES.get(sep, repr(sep))} between cells"
     is_quoted = all(line.startswith('"') for line in head[len(head) // 2 :])
     source = replace(source, form=form, sep=sep)
-    return collect(source, _split(text, sep, source), quotes_first_cells=is_quoted)
+    skipped = [line.end() for line in islice(_LINE.finditer(text), source.options.skip_rows or 0)]
+    rows = split(text[max(skipped, default=0) :], sep, len(skipped) + 1)
+    return collect(source, rows, quotes_first_cells=is_quoted)
 
 
 def read_json_lines(file: IO[bytes], source: Source) -> Grid:
@@ -57,14 +61,22 @@ def read_json_lines(file: IO[bytes], source: Source) -> Grid:
                 raise InputError(f"{source} is one JSON document. Save it as JSON Lines or CSV.")
             yield number, record
 
-    text, source = _read_text(file, source, lambda start: start.partition("\n")[0].count('":'))
+    text, source = _read_text(file, source, lambda start: (start.partition("\n")[0].count('":'), 0))
+    _, first = next(records(), (0, dict[str, Any]()))
+    if eval_logs.is_harness_sample(first):
+        return eval_logs.read_harness(records(), first, source)
     return read_records(records(), replace(source, form="JSON Lines"))
 
 
-def _read_text(file: IO[bytes], source: Source, width: Callable[[str], int]) -> tuple[str, Source]:
-    """Return a file's text, once its size is known to be within the limits."""
+def _read_text(
+    file: IO[bytes], source: Source, shape: Callable[[str], tuple[int, int]]
+) -> tuple[str, Source]:
+    """Return a file's text, once its size is known to be within the limits.
+
+    `shape` gives, from its start, the number of columns and of the lines there that are no rows.
+    """
     start, n_bytes, n_lines, line_bytes = file.read(BLOCK_BYTES), 0, 0, 0
-    n_columns = width(start.replace(b"\0", b"").decode("latin-1"))  # Separators are ASCII.
+    n_columns, n_spare = shape(start.replace(b"\0", b"").decode("latin-1"))  # Separators are ASCII.
     for block in chain([start], iter(partial(file.read, BLOCK_BYTES), b"")):
         n_ends = block.count(b"\n") or block.count(b"\r")
         n_bytes, n_lines = n_bytes + len(block), n_lines + n_ends
@@ -74,7 +86,7 @@ def _read_text(file: IO[bytes], source: Source, width: Callable[[str], int]) -> 
                 f"{source} holds more. Give a table with one row in each line."
             )
         check_unpacked_size(source, n_bytes)
-        check_table_size(source, n_lines - HEAD_ROWS, n_columns)  # Not every line is a row.
+        check_table_size(source, n_lines - n_spare, n_columns)
     file.seek(0)
     if encoding := source.options.encoding:
         try:
@@ -101,34 +113,11 @@ def _read_text(file: IO[bytes], source: Source, width: Callable[[str], int]) -> 
     return text.replace("\ufeff", ""), replace(source, form=f"{encoding} text", has_lines=True)
 
 
-def _split(text: str, sep: str, source: Source | None = None) -> Iterator[Row]:
-    """Yield rows. A quote runs on into later lines only if it is closed at the end of a cell.
-
-    A `source` has lines to skip, and is named in errors. Without one, an error ends the rows.
-    """
-    closing = re.compile(rf'(?:[^"]++|"")*+"[ \t]*(?:{re.escape(sep)}|[\r\n]|\Z)')
-    skipped = None if source is None else source.options.skip_rows
-    first = 0  # The line in which the open row began.
-
-    def lines() -> Iterator[str]:
-        nonlocal first
-        closed_at = 0
-        for number, line in islice(enumerate(_LINE.finditer(text), 1), skipped, None):
-            if first and line.start() >= closed_at:
-                if rest := closing.match(text, line.start()):
-                    closed_at = rest.end()
-                else:
-                    yield '"'
-            first = first or number
-            yield line[0].replace("\t", " ").strip(" \r\n") + "\n" if sep == " " else line[0]
-
-    try:
-        for cells in csv.reader(lines(), delimiter=sep, skipinitialspace=True):
-            yield first, cells
-            first = 0
-    except csv.Error as error:
-        if source is not None:
-            raise InputError(f"Line {first} of {source} cannot be read: {error}.") from None
+def _shape(start: str, source: Source) -> tuple[int, int]:
+    """Return the number of columns, and that of the first lines that are names or titles."""
+    sep, width, head = _layout(start, source)
+    n_titles = np.count_nonzero(split("".join(head), sep).lengths != width)
+    return width, 1 + int(n_titles) + (source.options.skip_rows or 0)
 
 
 def _layout(text: str, source: Source) -> tuple[str, int, list[str]]:
@@ -147,7 +136,7 @@ def _layout(text: str, source: Source) -> tuple[str, int, list[str]]:
 
 def _fit(head: list[str], sep: str) -> tuple[tuple[float, float], int]:
     """Return how many lines `sep` splits alike and their share of values, and into how many."""
-    rows = [cells for _, cells in _split("".join(head), sep) if is_filled(cells)]
+    rows = [cells for _, cells in split("".join(head), sep) if is_filled(cells)]
     width = max(widths := Counter(len(c) for c in rows if c[1:]), key=widths.__getitem__, default=1)
     # What stands above a line without the separator is a title, however well it splits.
     top = rows[: min(_MAX_TITLE_LINES, len(rows) // 2)]

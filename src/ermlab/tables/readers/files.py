@@ -36,6 +36,7 @@ _READ = {
     "JSON Lines": _NO_CELLS
     + rb'(?:[\s\0]|(?:#|//|```).*)*+\{[ \0]*["}].*+(?s:[\s\0]*\Z|.*\n[ \0]*\{)',
 }
+_LOGS = {"Inspect's JSON": rb'\s*\{\s*"version":\s*\d+,\s*"status":\s*"\w+",\s*"eval":'}
 _NOT_READ = {
     "one JSON document": _NO_CELLS + rb"\s*(?:\[\s*[\[{]|\{\s*\n)",
     "ARFF": _NO_CELLS + rb"(?:\s|%.*)*+(?i:@relation)\s",
@@ -95,7 +96,9 @@ def unpack(file: Any, name: object, stack: ExitStack) -> tuple[Any, str]:
     for _ in range(3):  # A workbook, which is a zip archive, may lie in another.
         start = file.read(BLOCK_BYTES)
         file.seek(0)
-        found = (form for form, mark in (_NOT_READ | _READ).items() if re.match(mark, start))
+        found = (
+            form for form, mark in (_LOGS | _NOT_READ | _READ).items() if re.match(mark, start)
+        )
         if (form := next(found, "text")) in _NOT_READ:
             raise InputError(
                 f"{name} is {form}, which ermlab does not read. Save the table as CSV, Parquet or "
@@ -111,6 +114,8 @@ def unpack(file: Any, name: object, stack: ExitStack) -> tuple[Any, str]:
         parts = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.", n)]
         if {"[Content_Types].xml", "content.xml"}.intersection(parts):
             return file, "workbook"
+        if {"_journal/start.json", "header.json"}.intersection(parts) and parts[1:]:
+            return file, "Inspect's archive"
         if len(parts) != 1 or archive.getinfo(parts[0]).flag_bits & 1:
             raise InputError(
                 f"A zip archive must hold one table, without a password; {name} holds "

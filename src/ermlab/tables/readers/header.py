@@ -57,10 +57,17 @@ class Head:
         found = []
         for i in range(header + 1, len(self._rows) - _MIN_ROWS_BELOW_UNITS):
             cells = self._under_values(i)
-            if len(cells) < 2 or not any(map(self._is_word, cells)) or any(map(is_value, cells)):
+            is_named = any(map(self._is_word, cells)) or self._has_only_dashes(i)
+            if len(cells) < 2 or not is_named or any(map(is_value, cells)):
                 break
             found.append(i)
         return found if len(found) <= _MAX_ROWS_OF_UNITS else []
+
+    def _has_only_dashes(self, i: int) -> bool:
+        """Return whether row i has no letter or digit, and a dash over each column of values."""
+        is_bare = not any(map(str.isalnum, "".join(self._rows[i])))
+        are_dashes = set(self._under_values(i)) <= {"-", "–", "—"}
+        return is_bare and are_dashes and not self._source.keeps_empty_rows
 
     def _headers(self, wide: list[int], named: list[int]) -> list[int]:
         """Return the rows that could hold the names, the likeliest first."""

@@ -1,6 +1,7 @@
 """Parquet and Feather files, and folders of Parquet files as Spark, Hive and Dask write them."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -38,7 +39,11 @@ class Part:
             rows = rows.with_columns(pl.lit(v, pl.String).alias(k) for k, v in added.items())
             return query(rows).collect()
         except pl.exceptions.PolarsError as error:
-            cause = f"{str(error).splitlines()[0].rstrip('.')}. Save it as Parquet again."
+            cause = str(error).splitlines()[0].rstrip(".")
+            is_decimal = "precision" in cause
+            cause += (
+                ". Save its decimals as floats." if is_decimal else ". Save it as Parquet again."
+            )
             raise InputError(f"{self.name} cannot be read: {cause}") from None
 
     def __len__(self) -> int:
@@ -86,11 +91,17 @@ def read_parts(parts: list[Part], source: Source) -> Grid:
             cause = f"only one of {parts[0].name} and {part.name} has {lone}"
             raise InputError(f"Give all files the same columns; {cause}.")
     check_table_size(source, n_rows := sum(map(len, parts)), len(headers[0]))
-    frames = {p.name: p.collect(lambda rows: rows.select(pl.exclude(PANDAS_INDEX))) for p in parts}
+    frames = {p.name: p.collect(lambda rows: rows) for p in parts}
     names = frames[parts[0].name].columns
-    columns = ((n, _joined({file: frame[n] for file, frame in frames.items()})) for n in names)
-    grid = typed_grid(source, columns, np.arange(n_rows) + 1)
-    return replace(grid, unnamed=[name for name in headers[0] if name not in grid.columns])
+    columns = {n: _joined({file: frame[n] for file, frame in frames.items()}) for n in names}
+    index = [name for name in names if re.match(PANDAS_INDEX, name)]
+    stored = [columns.pop(name) for name in index]
+    # As in a frame, an index without a name counts if it may say how the rows are related.
+    is_telling = any(cells.dtype.is_temporal() or cells.is_duplicated().any() for cells in stored)
+    if is_telling and len(stored) == len(parts) == 1 and "index" not in columns:
+        columns["index"], index = stored[0], ["index"]
+    grid = typed_grid(source, columns.items(), np.arange(n_rows) + 1)
+    return replace(grid, unnamed=[*index, *grid.unnamed])
 
 
 def _joined(pieces: dict[str, pl.Series]) -> pl.Series:

@@ -1,8 +1,7 @@
 """From the rows of a text file or a sheet to a grid."""
 
-from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -16,14 +15,14 @@ from ermlab.tables.grid import Grid, Source, position_name
 from ermlab.tables.parsing.cells import Row, is_filled
 from ermlab.tables.readers.header import Head, check_repeats, name_columns
 from ermlab.tables.readers.non_data_rows import NonDataRows
+from ermlab.tables.readers.splitting import Rows
 
 HEAD_ROWS = 200
-_CELLS_AT_A_TIME = 2**16
 
 
-def collect(source: Source, rows: Iterator[Row], *, quotes_first_cells: bool = False) -> Grid:
+def collect(source: Source, rows: Rows, *, quotes_first_cells: bool = False) -> Grid:
     """Return the table in `rows`. R marks row names by `quotes_first_cells`."""
-    top, filled = _read_head(source, rows)
+    filled = _read_head(source, rows)
     head = Head(filled, source)
     start, has_header = head.find_start(source.wanted)
     first_line, header, units = filled[start][0], list[str](), []
@@ -36,8 +35,7 @@ def collect(source: Source, rows: Iterator[Row], *, quotes_first_cells: bool = F
     first = header or filled[start][1]
     width, least = len(first), max(j + 1 for j, cell in enumerate(first) if cell.strip())
     most = head.usual_width if head.usual_width >= least else width
-    body = chain((row for row in top if row[0] > above), rows)
-    columns, lines, lengths = _to_columns(body, width, most)
+    columns, lines, lengths = _to_columns(source, rows, above, width, most)
 
     non_data = NonDataRows(source, columns, header, lengths, least)
     reasons = non_data.by_reason()
@@ -81,39 +79,36 @@ def collect(source: Source, rows: Iterator[Row], *, quotes_first_cells: bool = F
     )
 
 
-def _to_columns(rows: Iterator[Row], width: int, most: int) -> tuple[list[pl.Series], Ints, Ints]:
-    """Return stripped cells, each row's line, and its number of cells: 0 for a blank line."""
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
-    frames, lines, lengths = [pl.DataFrame(schema=schema)], array("i"), array("i")
-    while some := list(islice(rows, max(_CELLS_AT_A_TIME // width, 500))):
-        for line, cells in some:
-            length = len(cells)
-            if not length == width == most:
-                if not is_filled(cells):
-                    length = min(width, most) if length > 1 else 0
-                elif width < length <= most and not is_filled(cells[width:]):
-                    length = width
-                cells[:] = (cells + [""] * width)[:width]
-            lines.append(line)
-            lengths.append(length)
-        frames.append(pl.DataFrame([cells for _, cells in some], schema, orient="row"))
-    stripped = pl.concat(frames).select(pl.all().str.strip_chars("\0").str.strip_chars())
-    columns = [cells.alias("cells") for cells in stripped]
-    return columns, np.asarray(lines), np.asarray(lengths)
+def _to_columns(
+    source: Source, rows: Rows, above: int, width: int, most: int
+) -> tuple[list[pl.Series], Ints, Ints]:
+    """Return the rows below a line: stripped cells, lines, and numbers of cells, 0 if blank."""
+    body, ends = rows.lines > above, rows.lengths.cumsum()
+    starts, lengths = (ends - rows.lengths)[body], rows.lengths[body]
+    check_table_size(source, len(lengths) - HEAD_ROWS, width)
+    cells = rows.cells.str.strip_chars("\0").str.strip_chars().append(pl.Series([""]))
+    columns = [
+        cells.gather(np.where(j < lengths, starts + j, len(cells) - 1)).alias("cells")
+        for j in range(width)
+    ]
+    if len(at := np.flatnonzero((lengths != width) | (width != most))):
+        n_filled = np.append(0, (cells != "").to_numpy().cumsum())
+        first, n = starts[at], lengths[at]
+        is_empty = n_filled[first + n] == n_filled[first]
+        ends_empty = n_filled[first + n] == n_filled[first + n.clip(max=width)]
+        padded = np.where((width < n) & (n <= most) & ends_empty, width, n)
+        lengths[at] = np.where(is_empty, min(width, most) * (n > 1), padded)
+    return columns, rows.lines[body], lengths
 
 
-def _read_head(source: Source, rows: Iterator[Row]) -> tuple[list[Row], list[Row]]:
-    """Take the first rows, and return them with and without the empty ones."""
-    head, filled = [], list[Row]()
-    while len(filled) < HEAD_ROWS and (row := next(rows, None)):
-        head.append(row)
-        if is_filled(row[1]):
-            filled.append(row)
-            check_table_size(source, 1, len(row[1]))
+def _read_head(source: Source, rows: Rows) -> list[Row]:
+    """Return the first rows that are not empty."""
+    filled = list(islice((row for row in rows if is_filled(row[1])), HEAD_ROWS))
     if not filled:
         below = source.options.skip_rows and f" below the rows that {option('skip_rows')} skips"
         raise InputError(f"{source} is empty{below or ''}. Give a file that holds a table.")
-    return head, filled
+    check_table_size(source, 1, max(len(cells) for _, cells in filled))
+    return filled
 
 
 def _doubtful_rows(

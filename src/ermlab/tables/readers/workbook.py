@@ -23,6 +23,7 @@ from ermlab.core.options import option
 from ermlab.tables.grid import Grid, Source
 from ermlab.tables.parsing.cells import Row, count_named
 from ermlab.tables.readers.rows import HEAD_ROWS, collect
+from ermlab.tables.readers.splitting import Rows
 
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
@@ -54,7 +55,7 @@ def read_workbook(file: IO[bytes], source: Source) -> Grid:
         message = f"Of {sheets}, only {name!r} is read; {option('sheet')} chooses another."
         source = source.noting(Finding("file_format", message))
     rows = islice(_rows(sheet), source.options.skip_rows, None)
-    return collect(replace(source, form=f"sheet {name!r}"), rows)
+    return collect(replace(source, form=f"sheet {name!r}"), Rows.of(rows))
 
 
 def _check_spans(archive: ZipFile, source: Source) -> None:
@@ -132,6 +133,9 @@ def _as_text(value: Any) -> str:
         digits = repr(value).removesuffix(".0")
         return digits + "0" if digits[-4:-3] == "." and _LIKE_THOUSANDS.match(digits) else digits
     if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(value.total_seconds(), 3), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+        minutes, seconds = divmod(round(abs(value.total_seconds()), 3), 60)
+        sign = "-" * (value < timedelta(0))
+        return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(
+            ".000"
+        )
     return str(value).upper() if isinstance(value, bool) else str(value)

@@ -1,6 +1,6 @@
 """An audit's rows as the checks see them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,7 +11,9 @@ from ermlab.checks.inputs import CheckInput
 from ermlab.core import rows
 from ermlab.core.arrays import Array, Floats
 from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding
 from ermlab.core.labels import Labels
+from ermlab.evaluation.outcomes import Evaluation
 from ermlab.evaluation.predictions import Predictions
 from ermlab.tables.columns import Column
 from ermlab.tables.dataset import Dataset
@@ -98,6 +100,26 @@ def of_audit(setup: Setup, fit: Fit, references: References, options: AuditOptio
         is_positive=is_positive,
         refits=None if fit.refit is None else refits,
     )
+
+
+def with_limits_in_view(flaws: Iterable[Finding], found: Evaluation) -> Iterator[Finding]:
+    """Make a note on related rows serious if a rise in error of its size would undo a pass.
+
+    The model is taken to fall as many times further short of perfect as the small forest does.
+    """
+    for note in flaws:
+        evidence = note.evidence
+        stricter = evidence.get("error_on_stretches", evidence.get("error_split_by_entity"))
+        for entry, decided in found.decisions if stricter and evidence["is_significant"] else ():
+            own, wanted = entry.certificate, decided.requirement
+            if note.is_serious or decided.outcome != "passed" or own.is_difference or entry.gap:
+                continue
+            best = own.max_loss if own.higher_is_better else own.min_value
+            worse = best + (wanted.bound_of(own) - best) * stricter / max(evidence["error"], 1e-12)
+            if own.higher_is_better is not None and not wanted.is_met_by(worse):
+                message = f"{note.message} So large a rise would undo the pass of {wanted}."
+                note = replace(note, message=message, severity="serious")
+        yield note
 
 
 def _columns(side: Dataset, table: Table, train: Dataset) -> dict[str, Column]:

@@ -13,7 +13,7 @@ from ermlab.reports.results import Reliance
 from ermlab.workflows.auditing.fits import Fit
 from ermlab.workflows.auditing.split import Split
 
-_MAX_ROWS, _SHOWN = 300, 5
+_MAX_ROWS, _SHOWN, _LEAST_SHARE = 300, 5, 0.005
 _FIRST_SETS, _MAX_SETS = 16, 32
 
 
@@ -60,6 +60,6 @@ def leaned_on(fit: Fit, split: Split) -> list[Reliance]:
         return [
             Reliance(some[0], rise(some) / total, metric, usual**power, loss(some)[1] ** power)
             for some in sets
-            if len(some) == 1 and rise(some)
+            if len(some) == 1 and rise(some) > _LEAST_SHARE * total
         ][:_SHOWN]
     return []

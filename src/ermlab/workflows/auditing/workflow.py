@@ -98,7 +98,8 @@ def _audit(options: AuditOptions, log: history.Log) -> Audit:
         show("Fitting its rivals")
         comparisons = rivals.compare(fit, references, held_out, request, how, options)
         show("Checking the test")
-        flaws = run_checks(checked := checking.of_audit(setup, fit, references, options))
+        checked = checking.of_audit(setup, fit, references, options)
+        flaws = checking.with_limits_in_view(run_checks(checked), found)
         leaned_on = reliance.leaned_on(fit, split)
         slices = slicing.weak_slices(setup, fit, request, how, options)
 
