@@ -82,7 +82,8 @@ def unnatural_count(counts: Ints) -> int | None:
 def equal_numbers(y: Floats, rest: Array, at: Ints, among: Ints) -> Repeats:
     """Find the rows `at` that share the hash `rest` and a rare value of `y` with another row.
 
-    Chance is how often the next higher or lower value of `y` occurs with the same `rest`.
+    Chance is how often the next higher or lower value of `y` occurs with the same `rest` or, for
+    a heaped value, how often it would meet that `rest` if the two were independent.
     """
     _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
     keys = rest + rows.cell_hashes(codes.astype(float), -1)
@@ -91,5 +92,6 @@ def equal_numbers(y: Floats, rest: Array, at: Ints, among: Ints) -> Repeats:
         rows.occurrences(rest[at] + rows.cell_hashes(codes[at] + step, -1), keys[among])
         for step in (0.0, -1.0, 1.0)
     )
-    is_repeat = is_rare & (equal > 0)
-    return Repeats(at, is_repeat, is_rare * ((lower > 0) / 2 + (higher > 0) / 2))
+    rate = (counts[codes[at]] - 1) * rows.occurrences(rest[at], rest[among]) / len(y)
+    chance = np.maximum((lower > 0) / 2 + (higher > 0) / 2, -np.expm1(-rate))
+    return Repeats(at, is_rare & (equal > 0), is_rare * chance)

@@ -11,7 +11,7 @@ from ermlab.core import rows, text
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.findings import Finding, Severity
 
-DELTA = 0.05
+DELTA = 0.005
 _MIN_ROWS = 20
 _NOTE_AUC, _SERIOUS_AUC = 0.54, 0.58
 _COLUMNS_NAMED = 3
