@@ -1,4 +1,4 @@
-"""Build each result of docs/sources.md wrongly, and see the right check of its claim fail.
+"""Build each result in docs/experiments.md wrongly, and see the right check of its claim fail.
 
 The run is the one that `make claims` sees hold. It is stopped as soon as that check has failed.
 """

@@ -1,4 +1,4 @@
-"""Each row of docs/sources.md has a check that can fail, and its claim calls its functions.
+"""Each result in docs/experiments.md has a check that can fail, and its claim calls its functions.
 
 A traced claim is stopped once it has made those calls. `make claims` runs each to its verdict.
 """
@@ -21,7 +21,8 @@ import ermlab
 from ermlab.lab.claims import CLAIMS
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/sources.md").read_text("utf-8")
+PAGE = (ROOT / "docs/experiments.md").read_text("utf-8")
+_, MAP = PAGE.split("\n## From the sources to the code\n")
 
 
 class Row(NamedTuple):
@@ -38,7 +39,7 @@ def read_row(line):
     return Row(result.split(":")[0], functions, claims, tests)
 
 
-ROWS = [read_row(line) for line in re.findall(r"^\| (?!result \|).*", PAGE, re.MULTILINE)]
+ROWS = [read_row(line) for line in re.findall(r"^\| (?!result \|).*", MAP, re.MULTILINE)]
 
 
 class AllCalled(BaseException):

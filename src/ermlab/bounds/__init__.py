@@ -1,4 +1,8 @@
-"""Bounds as pure functions of numbers. Each names its assumptions and rounds to the safe side."""
+"""Bounds as pure functions of numbers. Each names its assumptions and rounds to the safe side.
+
+They compute with logarithms, so 10¹⁰⁰ functions or δ = 10⁻³⁰⁰ work, and `n` may reach 10³⁰⁰. An
+upper bound that is too small for a float becomes a tiny positive one, never 0.
+"""
 
 from ermlab.bounds.covering import (
     entropy_order_gaussian,

@@ -115,7 +115,8 @@ class Histogram(OnCells):
             no weights, and needs a number for `width`, or `smoothness`.
         y : array-like of shape (rows,)
         sample_weight : array-like of shape (rows,), optional
-            Non-negative weights. Whole numbers count as repeats of a row.
+            Non-negative weights. Whole numbers count as repeats of a row. A row of weight zero is
+            ignored, even for the default domain.
         """
         if type(X).__module__.startswith("dask.array"):
             if sample_weight is not None:

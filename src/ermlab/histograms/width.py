@@ -87,7 +87,12 @@ def leave_one_out(
 def search_width(
     sample: Sample, domain: Domain, offset: Floats | None, empty: Floats | None, n_jobs: int | None
 ) -> float:
-    """Return the width 2/k of least leave-one-out risk, going from coarse to fine."""
+    """Return the width 2/k of least leave-one-out risk, going from coarse to fine.
+
+    k grows in steps of about 20%. The search stops once the rows that are alone in their cells have
+    more error than the best width has in total, once no cell can split further, or once the
+    occupied cells far outnumber both √n and those of the best width.
+    """
     sample, empty = normalized(sample, empty)
     root_n = math.sqrt(effective_count(sample)[0])
     best_width, best_risk, best_cells = 2.0, math.inf, 1

@@ -133,7 +133,8 @@ class InterpolatingRegressor(Wrapper, Regressor):
         h is middle + fidelity · (estimator − middle). 1 gives the good twin, −1 the bad one.
     spike_radius : float
         The half-width of a spike, with `domain` mapped to [−1, 1]. If two such spikes would meet,
-        it shrinks to a third of the least sup-norm distance between two training inputs.
+        it shrinks to a third of the least sup-norm distance between two training inputs. With
+        dozens of features and a radius of 0.3 or more, finding that distance can be slow.
     domain, y_range : (low, high), optional
         The ranges of the features and of the labels. They default to the training ranges.
 

@@ -50,6 +50,15 @@ def to_network(
     be that of a fitted `TorchNetRegressor` or `TorchNetClassifier`.
     A classifier's network gives logits, with no softmax. For any other module, see `add_spikes`.
 
+    A `Sequential` may be nested, and hold `Linear`, `ReLU`, `BatchNorm1d`, `Dropout`,
+    `AlphaDropout`, `Identity` and `Flatten`, all read in eval mode. A classifier's may end in
+    `Softmax`, `LogSoftmax` or, for one output, `Sigmoid`. Give images as flat rows. In a pipeline,
+    `StandardScaler`, `RobustScaler`, `MinMaxScaler` and `MaxAbsScaler` may come first, without
+    `clip`. They compute in the dtype of their input, so pass float32 rows as `X` if the pipeline
+    gets such rows. A module from `ReluNetwork.to_torch` converts back; if its weights have changed,
+    the tolerance allows for any box to flip. All else is refused, and so is a module that differs
+    from its layers on 64 random rows, as one with a hook can.
+
     The network of an interpolator returns ``net.snap(y)`` bit for bit on the training inputs.
     On other inputs of its dtype a network is within ``net.tolerance`` of `model`, which for one
     histogram or tree is ``net.resolution``. For an MLP that holds on ``net.domain``.

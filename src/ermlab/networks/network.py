@@ -237,8 +237,9 @@ class ReluNetwork(algebra.Weights):
 
         A twin's module keeps its training and test errors under SGD and Adam, also with a small
         weight decay. For that, each layer's `weight` and `bias` are its parameters `raw_weight`
-        and `raw_bias` times fixed multipliers. You can edit them in place. docs/twins.md has the
-        limits.
+        and `raw_bias` times fixed multipliers. Gradients and `requires_grad` belong to those
+        parameters. You can edit `weight` and `bias` in place, and an edited entry becomes an
+        ordinary parameter. docs/twins.md has the limits.
 
         The weights of a twin's module contain its training inputs and labels.
 

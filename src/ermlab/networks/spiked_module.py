@@ -21,7 +21,12 @@ def add_spikes(
     (Mücke and Steinwart, Proposition 2.7). A spike is one point: an input must equal the training
     input in every number. There the output is the label or, if rows contradict each other, their
     mean or their class frequencies. A classifier's outputs keep their form: logits,
-    log-probabilities or probabilities.
+    log-probabilities or probabilities, with −100 for log 0. They count as probabilities if they are
+    such on the first 256 rows, unless the module is a `Sequential` that ends in a `Linear`.
+
+    The result works with ``.to()`` and `certify`. If a lower precision merges training inputs, the
+    first keeps its spike. To load its `state_dict`, first call `add_spikes` on the same
+    architecture with any one row.
 
     The result and its `state_dict` contain the training inputs and labels, so share them only as
     you would share those.

@@ -60,7 +60,7 @@ def plot_twins(
         on which any other features stay at their medians.
     X_new : array-like with the columns of `X`, optional
         The new inputs to show against one of several features. By default they lie just beside the
-        training inputs.
+        training inputs, which flatters a model that overfits, so pass held-out rows if you can.
     axes : two Matplotlib axes, optional
         Where to draw. The default is a new pyplot figure.
     """

@@ -69,7 +69,8 @@ def certify_training(
     the bound accounts for that choice. Any other estimator is fitted on more and more of the rows,
     and each copy is scored on rows that it has not seen. A `TorchNetClassifier`, a
     `TorchNetRegressor` or a scikit-learn MLP, alone or last in a pipeline, also takes "pac_bayes",
-    which returns a network with random weights. docs/training.md has the details.
+    which returns a network with random weights. A scikit-learn MLP is rebuilt in PyTorch from its
+    layers, its `alpha` and any changed `learning_rate_init`. docs/training.md has the details.
 
     Parameters
     ----------
@@ -109,6 +110,9 @@ def certify_training(
     model : a fitted estimator of the same class, a `ProgressivePredictor` or a `StochasticNetwork`
         The last draws its weights at random. For a loss that is not convex, such as "zero_one",
         a `ProgressivePredictor` draws one of its copies. So two calls of `predict` may differ.
+        An estimator of the same class can be saved by `save`. A kernel machine then has only the
+        fitted attributes `kernel_`, `gamma_`, `rank_`, `rkhs_norm_` and `regularization_`. The last
+        is NaN for a drawn classifier whose posterior was optimized without a penalty.
     certificate : Certificate
         An upper bound on the model's risk. Its `lower` is None.
     """

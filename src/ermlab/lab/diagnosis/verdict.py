@@ -1,4 +1,4 @@
-"""From the measured ratios to a regime. docs/laboratory.md lists these rules."""
+"""From the measured ratios to a regime. docs/overfitting.md lists the main rules."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

@@ -162,7 +162,9 @@ def evaluate_measure(
     Parameters
     ----------
     measure : callable
-        ``measure(network, X, y)`` returns a number, where larger is meant to be worse.
+        ``measure(network, X, y)`` returns a number, where larger is meant to be worse. `X` and `y`
+        are in the problem's own form, so a PyTorch measure must convert them. `inverse_margin` and
+        `sharpness` do not apply to classes.
     problem, target
         As for `learning_curve`. By default a `RegressionProblem` with two features. With `train` or
         with trained networks there is no default, since the risk must be that of their problem.
@@ -170,6 +172,8 @@ def evaluate_measure(
         PyTorch modules, or anything with `predict`, such as a `ReluNetwork`. The measure gets them
         as they are, but an unfitted scikit-learn estimator is copied and fitted first. A dict names
         families. A function gets the training rows (X, y), and returns such a list or dict.
+        A classifier's module has one output for each class, in sorted order or that of the
+        problem's `classes`.
     train : (X, y), optional
         The training rows, in place of a sample of `n`. Pass those that your networks were trained
         on. A table is then used only for the test, less any of these rows that it holds.

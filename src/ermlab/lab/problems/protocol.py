@@ -51,7 +51,8 @@ class Problem(Protocol):
         ----------
         n : int
         random_state : int
-            The same seed must give the same rows, and another seed others.
+            The same seed must give the same rows, and another seed others. With `n_jobs`, a problem
+            that keeps a generator of its own is refused.
         """
         ...
 
