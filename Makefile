@@ -52,13 +52,13 @@ peers: .venv/has-peers
 
 # PAGES="README.md docs/twins.md" runs the examples of those pages only.
 docs: .venv/has-docs
-	$(BIN)/python .ci/write_options.py
+	$(BIN)/python .ci/write_reference.py
 	$(BIN)/python .ci/check_examples.py $(PAGES)
 	$(BIN)/ermlab explore --out docs/explorer.html
 	PATH="$(abspath $(BIN)):$$PATH" zensical build --strict --clean
 
 docs-update: .venv/has-docs
-	$(BIN)/python .ci/write_options.py --update
+	$(BIN)/python .ci/write_reference.py --update
 	$(BIN)/python .ci/check_examples.py --update $(PAGES)
 
 screenshots: .venv/has-peers

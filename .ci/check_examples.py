@@ -1,6 +1,19 @@
 """Run the examples in the README and the manual, and check the output and figures that they show.
 
-docs/writing-docs.md has the rules. Nothing here depends on the program that builds the site.
+A page runs from top to bottom, with warnings as errors, in a fresh folder with the tables that
+examples/sample_tables.py writes. Its blocks share variables and files.
+
+- Every `python` block runs, and one that prints must show its output in the next `text` block.
+- In an `sh` block, the lines that start with `ermlab` or `python examples/` run, without a shell.
+  Showing the output is optional. A command must end with status 0, or 3 if its output is shown.
+- `ermlab reproduce` is slow, so it runs only if its output is shown. Else its flags are checked.
+- Output is wrapped at 80 columns. Spacing may differ, and a decimal by 0.1%. Seed whatever is
+  random, and round what you print. Audits and sign-offs need no seed.
+- To show part of an output, put `<!-- from: Requirements until: Assumptions -->` on the line above
+  its `text` block. Each half is optional, and gives the start of a printed line.
+- For a figure, call `figure.savefig("NAME.png")`, and show figures/NAME.png as an image.
+
+Nothing here depends on the program that builds the site.
 """
 
 import argparse

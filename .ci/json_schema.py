@@ -1,6 +1,8 @@
-"""Write docs/report.schema.json from the types of the JSON. A test checks that it is current."""
+"""Write docs/report.schema.json from the JSON's types and json_keys.toml. A test checks it."""
 
 import json
+import re
+import tomllib
 from pathlib import Path
 
 import msgspec
@@ -8,6 +10,8 @@ import msgspec
 from ermlab.reports.json_format import Document
 
 PUBLISHED = Path(__file__).parents[1] / "docs" / "report.schema.json"
+KEYS = Path(__file__).with_name("json_keys.toml")
+LINK = re.compile(r"\[([^]]*)\]\([^)]*\)")
 
 
 def schema() -> dict:
@@ -18,6 +22,12 @@ def schema() -> dict:
         definition["description"] = " ".join(definition["description"].split("\n\n")[0].split())
         for key in definition["properties"].values():
             key.pop("default", None)
+    for name, texts in tomllib.loads(KEYS.read_text("utf-8")).items():
+        for keys, text in texts.items():
+            named = f"{keys.replace(' ', ', ')}: " if " " in keys else ""
+            description = named + LINK.sub(r"\1", text)
+            for key in keys.split():
+                found["$defs"][name]["properties"][key]["description"] = description
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **found}
 
 

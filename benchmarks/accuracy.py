@@ -1,4 +1,11 @@
-"""Boosted twins and histogram ensembles on real tables: CSV files with the target last."""
+"""Boosted twins and histogram ensembles on real tables: CSV files with the target last.
+
+Figures are means over five random 80/20 splits, with the audit's preprocessing. The twin is fitted
+on float32 inputs, and compared with its base fitted on float64 ones. A training row is missed if
+the network's output is not its snapped label; rows that contradict each other are counted apart.
+The single histogram has the best of 40 widths on the test rows. The MLP gets standardized data, and
+is timed once, on the first split.
+"""
 
 import argparse
 import time

@@ -1,6 +1,12 @@
 """Intervals for any metric: their values, misses, widths and speed, beside the bootstrap's.
 
 python benchmarks/any_metric.py values|proved|misses|widths|speed [--samples N] [--data FOLDER]
+
+The test sets are drawn from simulated populations, whose true metrics are known. To save time in
+`misses`, an interval takes 400 draws, and the bootstrap gets half of the test sets. `widths` uses 3
+test sets each. Where ours is far wider, the made-up row decides the bound, and the bootstrap is
+narrow because it ignores such rows. `speed` gives scipy.stats.bootstrap as many draws. The time of
+R² grows faster than its rows, and varies threefold between runs at 10⁶.
 """
 
 import argparse

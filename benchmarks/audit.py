@@ -1,6 +1,10 @@
 """Time and peak memory of `ermlab audit` on large CSV files, each in a process of its own.
 
 python benchmarks/audit.py [numbers|mixed]...
+
+Each size runs once, with the twins, no model of the user's, and the loops compiled. `numbers` has
+20 columns of numbers. `mixed` has ten classes, text, dates and missing values, and its largest size
+is sampled by the audit.
 """
 
 import json

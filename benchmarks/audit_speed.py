@@ -4,6 +4,9 @@ python benchmarks/audit_speed.py FOLDER [ROWS]
 
 The folder holds CSV files with the target last. Those with at least ROWS × 0.95 rows are cut to a
 random ROWS of them, 4,500 by default.
+
+The audit's own work is a nearly fixed cost, so the ratio is highest where the forest is quick to
+fit, as on tables of classes.
 """
 
 import json

@@ -1,6 +1,10 @@
 """How often the curves' bands, the calibration plot and a threshold's rates miss the truth.
 
 python benchmarks/curves.py one_class|coverage|speed [--draws N]
+
+`one_class` checks the band on one class's rate at all thresholds. A curve's band joins two such
+bands, and so is conservative. In `coverage`, a threshold's column is the worst of ten bounds, some
+of them exact, so noise lifts it above δ. The calibration plot has one δ for all its bins.
 """
 
 import argparse

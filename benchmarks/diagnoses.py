@@ -1,6 +1,11 @@
 """How often `diagnose` names a regime that theory knows, on synthetic problems and real tables.
 
 The real tables and their models are each split in two. Only the development half may shape a rule.
+
+They were split before any was run, except that 9 neighbours joined the development half later. The
+halves share families of models, but no model. Each table keeps its numeric columns, standardized,
+and at most 3,000 rows with distinct inputs. An inconclusive verdict counts as not right. The
+manual's figures use the seeds 600 to 603 on the held-out half.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""Gaps and ratios between segments: their values, and the misses and margins of their bounds."""
+"""Gaps and ratios between segments: their values, and the misses and margins of their bounds.
+
+The exact bounds' misses are the most over a grid of true rates, summed over all outcomes of small
+segments. Their margins are for 1,000 to 100,000 rows. The lower margin is the wider one, since both
+orders of the pair share δ. The other bounds are simulated, on two segments of 500 rows.
+"""
 
 import argparse
 import itertools

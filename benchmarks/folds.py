@@ -3,6 +3,9 @@
 Each sample is dealt into folds and bounded as in an audit with `folds`. The truth is measured on
 fresh rows. Beside it stand the t interval over the folds' values, and the percentile bootstrap of
 the pooled predictions over rows or groups.
+
+Unstable learners miss most, and on noise least squares is one. There it is also near a constant, so
+folds with evenly spread classes agree, and the t interval collapses.
 """
 
 import argparse

@@ -1,4 +1,10 @@
-"""Fit times of histograms beside other libraries' binned means, with the answers compared."""
+"""Fit times of histograms beside other libraries' binned means, with the answers compared.
+
+The rows are uniform float64, with width and domain given, n_jobs=-1, and validation included. For
+each number of features, the second grid is the rate-optimal one. Peers get contiguous columns,
+prepared off the clock. polars uses all cores; boost-histogram's mean storage and fast-histogram
+have no threads. Compilation is timed apart.
+"""
 
 import argparse
 import os

@@ -1,4 +1,10 @@
-"""Kernel machines beside himalaya and scikit-learn, on the same BLAS threads."""
+"""Kernel machines beside himalaya and scikit-learn, on the same BLAS threads.
+
+The inputs are standard normal, with a smooth signal and noise, and errors are on 20,000 more rows.
+himalaya and GridSearchCV use five folds, get the kernel matrix for free, and are timed once. A
+narrower Gaussian kernel needs a higher rank, and in the end takes as long as the Laplace kernel.
+Memory is the peak of the fit's allocations.
+"""
 
 import resource
 import time

@@ -1,6 +1,10 @@
 """Bounds on metrics: how often they miss, how wide they are and how fast, beside their peers.
 
 python benchmarks/metric_bounds.py validity|rmse|auc|threshold|speed [--draws N] [--data FOLDER ...]
+
+In `validity` the rows are sorted, and all draws get the same seed. In `rmse`, the named tables
+resample gradient boosting's cross-validated errors. `auc` uses normal scores, and `threshold`
+calibrated, uniform ones.
 """
 
 import argparse

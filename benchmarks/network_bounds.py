@@ -1,4 +1,9 @@
-"""Certificates for MLPs on 1,400 of scikit-learn's digits, tested on the other 397."""
+"""Certificates for MLPs on 1,400 of scikit-learn's digits, tested on the other 397.
+
+The holdout fits one network on 700 of the 1,400 rows, and certifies it on the rest. The default
+rate was chosen on other data. A test error has a standard error of about 0.01, so on one split it
+can exceed the bound.
+"""
 
 import numpy as np
 from harness import print_setup, print_table

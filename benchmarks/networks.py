@@ -1,4 +1,8 @@
-"""Time and memory to build a network, and the speed of its predictions."""
+"""Time and memory to build a network, and the speed of its predictions.
+
+A network's `predict` has one thread, and the models beside it have all cores. It is compared per
+row with `forward`, which gets 200 of the rows. Its first call includes building the search trees.
+"""
 
 import argparse
 import time

@@ -2,6 +2,10 @@
 
 Also progressive validation: how often it fails and, with a folder of CSV files whose last column is
 the target, how tight it is for a random forest.
+
+The band is checked after each of the first 100 rows and then after every 20th, against the average
+chance of an error given the rows before. A run fails if any check does. The delays of an alarm are
+those of the runs with no alarm before the rise.
 """
 
 import argparse

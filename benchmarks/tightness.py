@@ -1,4 +1,8 @@
-"""The margin of held-out bounds over the mean loss, beside other rules, and their speed."""
+"""The margin of held-out bounds over the mean loss, beside other rules, and their speed.
+
+The named tables give gradient boosting's squared errors, resampled. "betting" differs from
+Waudby-Smith and Ramdas's usual rule only where the cap on the stake binds.
+"""
 
 import argparse
 from collections.abc import Callable, Iterator

@@ -1,6 +1,9 @@
 """Certificates with no held-out rows, on real tables: CSV files with the target last.
 
 An illustration only: the whole file's ranges stand in for declared ones.
+
+Figures are shares of the largest loss: MSE/4 with labels in [−1, 1], or the error rate. So 1 is
+vacuous.
 """
 
 import argparse

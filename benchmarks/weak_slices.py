@@ -1,4 +1,8 @@
-"""How often weak slices are found, how often one is false, and what the search costs."""
+"""How often weak slices are found, how often one is false, and what the search costs.
+
+Half the columns are normal, and half have 3 or 10 categories. A planted slice counts as found if a
+reported one lies at least half within it.
+"""
 
 import argparse
 from collections.abc import Iterator

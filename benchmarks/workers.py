@@ -1,4 +1,7 @@
-"""The speed-up of a learning curve on two workers: joblib's, and those of a Dask cluster."""
+"""The speed-up of a learning curve on two workers: joblib's, and those of a Dask cluster.
+
+The Dask clusters are worker processes on the same machine, and all runs must give equal results.
+"""
 
 from collections.abc import Iterator
 

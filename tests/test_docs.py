@@ -5,12 +5,15 @@ import pkgutil
 import re
 import runpy
 import typing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 from matplotlib import pyplot
 
 import ermlab
+from ermlab.core.declaring import Flag
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(ROOT.glob("docs/**/*.md"))
@@ -53,7 +56,8 @@ def test_every_page_is_in_the_navigation():
 
 
 def test_every_figure_is_drawn_by_one_example_or_is_a_screenshot():
-    drawn = re.findall(r'savefig\("([a-z][\w-]*\.png)"', MANUAL)
+    pages = MANUAL + (ROOT / "README.md").read_text("utf-8")
+    drawn = re.findall(r'savefig\("([a-z][\w-]*\.png)"', pages)
     script = (ROOT / ".ci/take_screenshots.py").read_text("utf-8")
     drawn += re.findall(r'^    "([\w-]+\.png)"', script, re.MULTILINE)
     assert sorted(drawn) == sorted(path.name for path in ROOT.glob("docs/figures/*"))
@@ -118,9 +122,42 @@ def test_an_excerpt_shows_only_its_lines_and_marks_the_gaps(check):
     assert check(page.format(""), update=True) == check(right) == ("", right)
 
 
-def test_the_page_of_options_is_as_they_are_declared():
-    script = runpy.run_path(str(ROOT / ".ci/write_options.py"))
-    assert script["page_as_declared"]() == script["PAGE"].read_text("utf-8")
+@pytest.fixture
+def reference():
+    return runpy.run_path(str(ROOT / ".ci/write_reference.py"))
+
+
+def test_the_reference_page_is_as_the_code_gives_it(reference):
+    page = reference["PAGE"].read_text("utf-8")
+    assert reference["page_from_code"]() == page
+    assert [part[2] for part in reference["GENERATED"].finditer(page)] == list(reference["PARTS"])
+
+
+def test_an_option_stands_once_under_the_commands_that_take_it(reference):
+    @dataclass(frozen=True, kw_only=True)
+    class Shared:
+        delta: Annotated[float, Flag("P", "The chance.", float)] = 0.05
+
+    @dataclass(frozen=True, kw_only=True)
+    class Own(Shared):
+        metrics: Annotated[str, Flag("NAME", "What to bound.", list[str])]
+
+    reference["OPTIONS"].clear()
+    reference["OPTIONS"].update(a=Shared, b=Own, c=Shared)
+    lines = [line for line in reference["options"]() if line.startswith(("#", "| `"))]
+    assert lines[:5] == [
+        "### `a`, `b` and `c`",
+        "| `--delta P` | The chance. Default: `0.05`. |",
+        "### `b` only",
+        "| `--metric NAME`…, `metrics=` | What to bound. Required. |",
+        "### Reading the table",
+    ]
+
+
+def test_a_json_key_without_a_description_fails_the_build(reference, monkeypatch):
+    monkeypatch.setitem(reference["Document"].__annotations__, "novel", int)
+    with pytest.raises(SystemExit, match="novel"):
+        reference["page_from_code"]()
 
 
 @pytest.mark.parametrize("name", ["sign_off.py", "research.py"])

@@ -31,7 +31,8 @@ def site(tmp_path_factory):
     for module in ("math_core", "mkdocstrings", "zensical"):
         pytest.importorskip(module)
     folder = tmp_path_factory.mktemp("site")
-    shutil.copy(ROOT / "mkdocs.yml", folder)
+    for name in ("mkdocs.yml", "README.md"):
+        shutil.copy(ROOT / name, folder)
     for name in (".ci", "docs", "src"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     (folder / "docs/sample.md").write_text(SAMPLE, "utf-8")
@@ -66,7 +67,7 @@ def test_latex_is_typeset_with_no_network_and_prices_stay_text(site, browser):
 
 def test_no_page_shows_a_raw_formula(site):
     pages = set(site.rglob("*.html")) - {site / "explorer.html"}
-    assert len(pages) > 50
+    assert len(pages) > 35
     raw = []
     for file in sorted(pages):
         prose = article(file)

@@ -34,10 +34,16 @@ def test_the_examples_in_the_help_run(tmp_path, monkeypatch):
             assert result.exit_code == 0, (line, result.output)
 
 
-def test_every_flag_is_in_the_manual_and_no_other():
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
-    manual = manual.replace((ROOT / "docs/benchmarks.md").read_text("utf-8"), "")  # Of scripts.
-    manual = re.sub(r"```text\n.*?```", "", manual, flags=re.DOTALL)  # Output documents nothing.
+def flags_in(page):
+    text = re.sub(r"```text\n.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)  # No output.
+    return set(re.findall(r"(?<![\w-])--[a-z][\w-]+", text))
+
+
+def test_every_flag_is_in_the_reference_and_no_page_has_another():
     parameters = [parameter for command in COMMANDS.values() for parameter in command.params]
     flags = {flag for p in parameters for flag in p.opts + p.secondary_opts if flag[0] == "-"}
-    assert set(re.findall(r"(?<![\w-])--[a-z][\w-]+", manual)) == flags | {"--help", "--version"}
+    flags |= {"--help", "--version"}
+    assert flags_in(ROOT / "docs/reference.md") == flags
+    for page in PAGES:
+        if page.name != "benchmarks.md":  # Its flags are those of scripts.
+            assert flags_in(page) <= flags, page.name

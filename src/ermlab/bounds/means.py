@@ -44,6 +44,21 @@ def mean_upper(
         Seeds the shuffle that "betting" starts with. By default it is derived from the losses, so
         a second call gives the same bound. Trying several seeds to get a better number voids the
         guarantee.
+
+    Notes
+    -----
+    For n losses z_i with mean m and sample variance V, the other bounds are:
+
+    - "betting": the least p at which Π (1 + λ_i (p − z_i)) ever reaches 1/δ. The stake λ_i is
+      √(2 ln(1/δ) / (n v)), for the variance v of the earlier losses (Waudby-Smith and Ramdas). It
+      is capped at the larger of 1 and 0.75 / (1 − p), since a cap of 1 weakens lower bounds.
+    - "mixture": the least p at which Π (1 + c (p − z_i) / (1 − p)), averaged over a fixed grid of
+      c, is 1/δ.
+    - "binomial": for k ones, the 1 − δ quantile of Beta(k + 1, n − k) (Clopper and Pearson). Below
+      δ = 10⁻²⁰⁰ it is "kl".
+    - "bernstein": m + √(2V ln(2/δ) / n) + 7 ln(2/δ) / (3(n − 1)) (Maurer and Pontil).
+    - "kl": the largest p with n kl(m ‖ p) ≤ ln(1/δ) (Hoeffding).
+    - "hoeffding": m + √(ln(1/δ) / (2n)).
     """
     return _upper(_check_losses(losses, method), delta, method, random_state)
 

@@ -1,4 +1,8 @@
-"""Decorators that compile loops with Numba, and two machine instructions for those loops."""
+"""Decorators that compile loops with Numba, and two machine instructions for those loops.
+
+Numba's cache does not notice a change to a helper in another file. So after editing this module,
+delete the `__pycache__` folders.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

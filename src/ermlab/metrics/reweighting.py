@@ -3,6 +3,11 @@
 Each unit gets an exponential weight, as in the Bayesian bootstrap. So does one made-up unit, the
 worst that the rows could have missed. For a mean this is Gaffke's bound, and for a rate Clopper and
 Pearson's. So unlike the bootstrap it does not collapse on a perfect model or a rare class.
+
+Where errors are many, the made-up unit gets as little as half its weight, as in Jeffreys' interval.
+With few groups, the interval widens as Student's t does. The bounds of a metric that is biased on a
+sample move by an estimate of that bias. Below δ = 0.005, the tail of the draws is extrapolated. The
+ECE is convex, so exact draws prove its upper bound, which is 1 if δ is below 10⁻⁵.
 """
 
 import math

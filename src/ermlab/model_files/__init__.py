@@ -1,4 +1,4 @@
-"""Estimators and networks in safetensors files. docs/files.md describes the format."""
+"""Estimators and networks in safetensors files. docs/export.md describes the format."""
 
 from typing import Any
 
@@ -17,6 +17,9 @@ def save(model: Any, path: PathLike, *, schema: Schema | None = None) -> None:
     The file of a twin, or of its network, contains the training inputs and their labels. That of a
     kernel machine contains the training inputs that are its centres, and that of a kernel ensemble
     all of them.
+
+    One version of ermlab writes the same bytes for the same model, so a file's hash can name it. A
+    `random_state` that is a generator is saved as None.
 
     Parameters
     ----------

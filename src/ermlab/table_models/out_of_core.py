@@ -39,6 +39,8 @@ def fit_parquet(
         It needs a number for `width`, or `smoothness`. Without `domain`, a first pass finds it.
     path : str or path
         A subfolder named like ``year=2020`` gives its files a column `year`, as in Hive and Spark.
+        By default that is a feature if it holds numbers, and is left out with a warning if it holds
+        text. So is a column that the first file lacks. Names that start with _ or . are skipped.
     target : str
     features : sequence of str, optional
         Columns of numbers without missing values; by default all but `target`.
