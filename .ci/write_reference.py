@@ -18,10 +18,10 @@ from ermlab.core.declaring import Flag, declarations
 from ermlab.core.options import flag
 from ermlab.reports.json_format import Document
 from ermlab.tables.options import ReadOptions
-from ermlab.workflows.options import AuditOptions, SignOffOptions
+from ermlab.workflows.options import AuditOptions, RankOptions, SignOffOptions
 
 # The commands whose options are declared in a class. The table of options explains each of those.
-OPTIONS = {"audit": AuditOptions, "certify": SignOffOptions}
+OPTIONS = {"audit": AuditOptions, "certify": SignOffOptions, "rank": RankOptions}
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE, JSON_KEYS = ROOT / "docs/reference.md", ROOT / ".ci/json_keys.toml"

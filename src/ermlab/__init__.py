@@ -27,6 +27,7 @@ _HOMES = {
     "Loss": "metrics.registry",
     "OffGridWarning": "networks",
     "Problem": "lab.problems.protocol",
+    "Ranking": "workflows.results",
     "RegressionProblem": "lab.problems.synthetic",
     "ReluNetwork": "networks",
     "SignOff": "workflows.results",
@@ -56,6 +57,7 @@ _HOMES = {
     "load_schema": "model_files",
     "plot_twins": "plotting",
     "population_histogram": "lab.problems.population",
+    "rank": "workflows.ranking",
     "reproduce": "lab.claims",
     "save": "model_files",
     "sign_off": "workflows.sign_off",
@@ -118,7 +120,9 @@ if TYPE_CHECKING:
     from ermlab.workflows.arrays import certify_scores as certify_scores
     from ermlab.workflows.arrays import compare_predictions as compare_predictions
     from ermlab.workflows.auditing import audit as audit
+    from ermlab.workflows.ranking import rank as rank
     from ermlab.workflows.results import Audit as Audit
+    from ermlab.workflows.results import Ranking as Ranking
     from ermlab.workflows.results import SignOff as SignOff
     from ermlab.workflows.sign_off import sign_off as sign_off
 else:

@@ -13,7 +13,7 @@ from ermlab.core.options import argument, option
 KINDS = (
     *(check.kind for check in CHECKS),
     *("missing_truth", "empty_segment", "fill_value", "unknown_class"),
-    *("missing_items", "unmatched_keys", "biased_labels"),
+    *("missing_items", "unmatched_keys"),
     *SLIPS,
 )
 

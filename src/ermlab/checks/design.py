@@ -1,4 +1,4 @@
-"""Columns that say that the rows are no plain sample: weights, folds, or several scorings.
+"""Columns that say that the rows are no plain sample: weights, folds, scorings, chosen labels.
 
 Weights and folds leave no trace in the values, so these two go by a column's name.
 """
@@ -83,7 +83,7 @@ def pooled(data: CheckInput) -> Iterator[Finding]:
             continue
         cells, shape = codes * n_ways + ways, (n_cases, n_ways)
         sizes, sums = (np.bincount(cells, w, n_cases * n_ways) for w in (None, data.losses))
-        if (is_whole := sizes.reshape(shape).all(axis=1)).mean() < 0.9:
+        if (is_whole := np.ptp(sizes.reshape(shape), axis=1) == 0).mean() < 0.9:
             continue
         losses = (sums / np.maximum(sizes, 1)).reshape(shape)[is_whole]
         excess = losses - losses.mean(axis=1, keepdims=True)
@@ -96,6 +96,26 @@ def pooled(data: CheckInput) -> Iterator[Finding]:
             )
             yield flaw("pooled", message, [name], True, cases=n_cases, values=n_ways)
             return
+
+
+def biased_labels(data: CheckInput) -> Iterator[Finding]:
+    """Yield a column, or the judge's score, that goes with whether people scored a row."""
+    assert data.is_labelled is not None
+    chosen = data.is_labelled - data.is_labelled.mean()
+    for name in (*data.predictions, *data.others) if chosen.any() else ():
+        ranks, codes = rows.centred_ranks(data.numbers(name)), rows.codes_of(data.numbers(name))
+        levels = range(codes.max() + 1 if codes.max() < _MAX_CLASSES else 0)
+        for trait in (ranks, np.abs(ranks), *(codes == level for level in levels)):
+            centred = trait - trait.mean()
+            sums = np.bincount(data.units, chosen * centred)
+            variance = max(sums @ sums, chosen.var() * (centred @ centred))
+            if abs(sums.sum()) > _MIN_Z * variance**0.5 + 1e-6:
+                message = (
+                    f"Whether people scored a row goes with {text.quoted(name)}, so their scores "
+                    "do not stand for all rows. Have them score rows that are drawn at random."
+                )
+                yield flaw("biased_labels", message, [name], True)
+                return
 
 
 def _is_set_by(classes: Floats, weights: Floats) -> bool:

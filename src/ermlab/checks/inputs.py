@@ -38,6 +38,8 @@ class CheckInput:
         Whether the run takes sample weights, and was given none.
     is_positive : array, optional
         Which tested rows are positive, if the user has stated their true share.
+    is_labelled : array, optional
+        Beside a judge's scores: which rows people have scored too.
     refits : callable, optional
         For a model that came fitted: yields its losses on the test table, then those of refits.
     options : collection of str, optional
@@ -60,6 +62,7 @@ class CheckInput:
     losses: Floats | None = None
     unweighted: bool = False
     is_positive: Bools | None = None
+    is_labelled: Bools | None = None
     refits: Callable[[], Iterator[tuple[str, Floats]]] | None = None
     options: Collection[str] | None = None
     remedy: str = ""

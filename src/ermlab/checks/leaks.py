@@ -95,12 +95,16 @@ def _alone(sample: Sample, name: str) -> Floats:
 
 
 def _left_by_last_value(data: CheckInput) -> float:
-    """Return the share of a constant's loss that the previous row leaves, as an honest lag does."""
+    """Return the share of a constant's loss that the best lag of the target leaves, as it may."""
     if data.times is None:
         return math.inf
     order = np.lexsort([data.times, *([] if data.groups is None else [data.groups])])
     Y = forest.outcomes(data.truth[order], has_classes=data.has_classes)
-    return float(np.diff(Y, axis=0).var(axis=0).sum() / Y.var(axis=0).sum())
+    spectrum = np.abs(np.fft.rfft(Y - Y.mean(axis=0), 2 * len(Y), axis=0)) ** 2
+    lags = np.arange(1, len(Y) // 4 + 2)  # A season's length has the highest autocorrelation.
+    season = lags[np.fft.irfft(spectrum.sum(axis=1))[lags].argmax()]
+    left = min((Y[lag:] - Y[:-lag]).var(axis=0).sum() for lag in (1, season))
+    return float(left / Y.var(axis=0).sum())
 
 
 def _is_trend(data: CheckInput, name: str) -> bool:

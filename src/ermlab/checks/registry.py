@@ -20,6 +20,12 @@ CHECKS = (
     Check("pooled", "cases scored in several ways", design.pooled, lambda data: data.predictions),
     Check("out_of_fold", "folds", design.out_of_fold, lambda data: data.predictions),
     Check("unused_weights", "sample weights", design.unused_weights, lambda data: data.unweighted),
+    Check(
+        "biased_labels",
+        "labels on chosen rows",
+        design.biased_labels,
+        lambda data: data.is_labelled is not None,
+    ),
     Check("copies", "copied rows", copies.check),
     Check("shared_entity", "several rows of one customer or the like", entities.check),
     Check("target_leak", "columns that leak the target", leaks.check, lambda data: data.inputs),

@@ -94,4 +94,4 @@ def equal_numbers(y: Floats, rest: Array, at: Ints, among: Ints) -> Repeats:
     )
     rate = (counts[codes[at]] - 1) * rows.occurrences(rest[at], rest[among]) / len(y)
     chance = np.maximum((lower > 0) / 2 + (higher > 0) / 2, -np.expm1(-rate))
-    return Repeats(at, is_rare & (equal > 0), is_rare * chance)
+    return Repeats(at, is_rare & (equal > 0), np.where(is_rare, chance, 0.0))

@@ -13,6 +13,7 @@ from ermlab.cli.export import export
 from ermlab.cli.fit import fit
 from ermlab.cli.plan import plan
 from ermlab.cli.predict import predict
+from ermlab.cli.rank import rank
 from ermlab.cli.reproduce import reproduce
 from ermlab.cli.run_command import RunCommand
 from ermlab.cli.threshold import threshold
@@ -21,6 +22,7 @@ from ermlab.core.version import __version__
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command(cls=RunCommand)(audit)
 app.command(cls=RunCommand)(certify)
+app.command(cls=RunCommand)(rank)
 for command in (
     threshold,
     plan,

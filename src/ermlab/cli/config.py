@@ -10,9 +10,10 @@ from typing import Any, get_args
 
 from ermlab.core.errors import InputError
 from ermlab.core.files import home_expanded
-from ermlab.workflows.options import MODEL_SUFFIXES, AuditOptions, SignOffOptions
+from ermlab.workflows.options import MODEL_SUFFIXES, AuditOptions, RankOptions, SignOffOptions
 
-_FIELDS = {f.name: f.type for options in (AuditOptions, SignOffOptions) for f in fields(options)}
+_OPTIONS = RankOptions, AuditOptions, SignOffOptions
+_FIELDS = {f.name: f.type for options in _OPTIONS for f in fields(options)}
 _KINDS = {name: get_args(declared)[1].kind for name, declared in _FIELDS.items()}
 _KINDS |= {"table": Path, "data": Path, "out": Path, "verbose": bool, "json": bool}
 # What to write, by an option's name or else by its kind.
@@ -73,11 +74,13 @@ def as_arguments(
 
 
 def _with_full_paths(config: dict[str, Any], path: Path) -> dict[str, Any]:
-    return config | {
-        key: str(path.parent / home_expanded(value))
-        for key, value in config.items()
-        if isinstance(value, str) and _is_path(_plain(key), value)
-    }
+    def full(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [full(key, one) for one in value]
+        is_path = isinstance(value, str) and _is_path(_plain(key), value)
+        return str(path.parent / home_expanded(value)) if is_path else value
+
+    return {key: full(key, value) for key, value in config.items()}
 
 
 def _is_path(key: str, value: str) -> bool:
@@ -115,7 +118,8 @@ def _words(parameter: Any, flag: str, value: Any) -> list[str] | None:
         return ([flag] if value else opposite) if isinstance(value, bool) else None
     if kind == tuple[float, float]:
         return [flag, *map(str, value)] if _is_pair(value) else None
-    values = value if isinstance(value, list) and kind == list[str] else [value]
+    takes_several = kind == list[str] or parameter.nargs == -1
+    values = value if isinstance(value, list) and takes_several else [value]
     if isinstance(value, dict) and name in ("threshold", "range"):
         values = list(_entries(value, are_pairs=name == "range"))
     if not all(_fits(name, one) for one in values):
@@ -143,7 +147,7 @@ def _fits(name: str, value: Any) -> bool:
 
 def _takes_numbers(name: str) -> bool:
     """Return whether an option that is text as a flag may be a number in Python, like a label."""
-    if _KINDS[name] is Path or name in ("model", "metrics", "loss"):
+    if _KINDS[name] is Path or name in ("model", "metric", "metrics", "loss"):
         return False
     in_python = get_args(_FIELDS[name])[0]
     return in_python is Any or not {int, float}.isdisjoint(get_args(in_python))

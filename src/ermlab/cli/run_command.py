@@ -1,4 +1,4 @@
-"""What `audit` and `certify` do before any work: read `--config`, and clear the `--out` folder."""
+"""What `audit`, `certify` and `rank` do first: read `--config`, and clear the `--out` folder."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +10,8 @@ from ermlab.cli.console import clear_errors
 from ermlab.core.files import home_expanded
 from ermlab.reports import folder
 from ermlab.workflows.options import input_files
+
+_STEMS = {"audit": "report", "certify": "certificate", "rank": "ranking"}
 
 
 class RunCommand(Command):
@@ -43,8 +45,8 @@ class RunCommand(Command):
     def _check_folder(self, options: dict[str, Any]) -> None:
         if options["out"] is None:
             return
-        names = folder.file_names("report" if self.name == "audit" else "certificate")
-        if options["include_rows"] and options.get("twins"):
+        names = folder.file_names(_STEMS[str(self.name)])
+        if options.get("include_rows") and options.get("twins"):
             names += folder.NETWORKS
         folder.check_run(home_expanded(options["out"]), names, input_files(options))
 

@@ -1,5 +1,6 @@
 """ermlab threshold"""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -20,6 +21,8 @@ def threshold(
     specificity: Level = None,
     precision: Level = None,
     positive: str | None = None,
+    join: Path | None = None,
+    on: list[str] | None = None,
     weight: Annotated[
         str | None,
         Option(metavar="COL", help="Sample weights that are the same within each class."),
@@ -48,6 +51,8 @@ def threshold(
         truth=truth,
         prediction=prediction,
         positive=positive,
+        join=join,
+        on=on,
         weight=weight,
         group=group,
         stretch=stretch,

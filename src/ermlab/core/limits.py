@@ -11,6 +11,7 @@ MAX_LINE_BYTES = 2**26
 MAX_CATEGORIES = 100  # Of one column that get an input; rarer ones are pooled.
 MAX_INPUTS = 10_000
 MAX_CLASSES = 100
+MAX_MODELS = 1000  # In a ranking.
 MAX_TARGET = 1e140  # In size. Sums of its squares stay finite, so no later step checks for that.
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ermlab.core import text
-from ermlab.core.arrays import Ints
+from ermlab.core.arrays import Floats, Ints
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.labels import Classes
@@ -34,6 +34,8 @@ class HeldOut:
     ----------
     truth : NamedArray
         For scores that need no truth, `has_truth` is false and this only says where the rows are.
+    human : array, optional
+        Beside a judge's scores: the people's, with NaN where they gave none.
     is_in_percent : bool
         Whether the truths are numbers that were written with %, and so are read as shares.
     classes : Classes, optional
@@ -54,6 +56,7 @@ class HeldOut:
 
     truth: NamedArray
     has_truth: bool = True
+    human: Floats | None = None
     is_in_percent: bool = False
     n_missing: int = 0
     classes: Classes | None = None
@@ -148,7 +151,8 @@ class HeldOut:
             yield "The threshold was chosen without the held-out rows."
         yield from segments.assumptions(self.segments)
         if self.n_missing:
-            yield "Bounds that need truths are on the rows whose truth is known; others may differ."
+            known = "truth" if self.has_truth else "score"
+            yield f"Bounds that need a {known} are on the rows that have one; others may differ."
 
     def _rows(self, segment: Segment | None) -> Ints:
         return np.arange(len(self) + self.n_missing) if segment is None else segment.rows
@@ -175,6 +179,9 @@ class HeldOut:
             options,
             self.groups and self.groups.take(slice(len(self))),
         )
+
+        if self.human is not None:
+            found = [replace(rows, truth=self.human) for rows in found]
 
         def with_findings(rows: EvalSet, model: Predictions) -> EvalSet:
             if takes.is_scores and not model.columns:  # A model says which class a score is for.

@@ -23,6 +23,7 @@ class MeanScore(MeanMetric):
     takes: ClassVar[Output] = Output.NUMBERS
     higher_is_better: ClassVar[bool | None] = True
     name: ClassVar[str] = "mean score"
+    qualifier: ClassVar[str] = " as given"
 
     score_range: tuple[float, float] | None = None
 
@@ -41,9 +42,11 @@ class MeanScore(MeanMetric):
         return self.score_range or (-math.inf, math.inf)
 
     def assumptions(self) -> tuple[str, ...]:
-        if self.score_range is None:
-            return ()
-        return (f"Every score that can occur lies in {list(self.score_range)}, known beforehand.",)
+        lines = ["The bounds are on the scores as given, with any bias of whoever gave them."]
+        if self.score_range is not None:
+            ends = list(self.score_range)
+            lines.append(f"Every score that can occur lies in {ends}, known beforehand.")
+        return tuple(lines)
 
     def row_values(self, rows: EvalSet) -> RowValues:
         low, high = self.score_range or (-MAX_TARGET, MAX_TARGET)
@@ -54,4 +57,5 @@ class MeanScore(MeanMetric):
                 f"Scores must lie in [{low:g}, {high:g}]; {rows.name} has {outside[0]}. Declare a "
                 f"{argument('score_range')} that holds every score that can occur."
             )
-        return RowValues.of(rows.predicted.astype(float).clip(low, high), *self.limits(0))
+        ends = self.score_range or (-math.inf, math.inf)
+        return RowValues.of(rows.predicted.astype(float).clip(low, high), *ends)

@@ -130,6 +130,7 @@ class Bars:
     headers: tuple[str, str]
     rows: Sequence[Bar]
     caption: str = ""
+    notes_are: str = "from"
 
     def as_table(self) -> Table:
         names = list(dict.fromkeys(mark.name for bar in self.rows for mark in bar.marks))
@@ -140,11 +141,11 @@ class Bars:
                 bar.written,
                 *(" ".join(m.written for m in bar.marks if m.name == name) for name in names),
                 bar.verdict,
-                bar.note,
+                bar.note.removeprefix(f"{self.notes_are} "),
             ]
             for bar in self.rows
         ]
-        return Table.without_empty_columns([*self.headers, *names, "verdict", "from"], rows)
+        return Table.without_empty_columns([*self.headers, *names, "verdict", self.notes_are], rows)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,6 +177,7 @@ class Pictures:
     kind: ClassVar[str] = "pictures"
 
     draw: Callable[[], Iterable[tuple[str, str]]]
+    is_wide: bool = False
 
 
 Block = Verdict | Text | Items | Facts | Table | Bars | Periods | Pictures

@@ -130,6 +130,11 @@ def _on_methods(result: Result) -> Iterator[str]:
         + " The candidates share delta, so that any of them may be picked."
         * (delta < result.delta)
     )
+    if result.standings is not None:
+        yield (
+            "Of k models, one may be the best unless another beats it in a paired one-sided test "
+            "at delta / (k − 1). The ranks come from Holm's method on all k (k − 1) such tests."
+        )
     yield from footnotes(every)
     if any(found.is_difference for found in every):
         yield (

@@ -10,13 +10,14 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from ermlab.core import text
 from ermlab.core.limits import MIN_ROWS_SHOWN
 from ermlab.evaluation.calibration_bins import Calibration
 from ermlab.evaluation.curves import RECALLS, Curves
 from ermlab.evaluation.figures import Figures
+from ermlab.evaluation.standings import Standings
 from ermlab.plotting.panels import BLUE, GREY, LITERAL
 from ermlab.plotting.twins import TWINS, draw_twin
 from ermlab.plotting.twins_view import TwinsView
@@ -24,6 +25,7 @@ from ermlab.reports import pages
 from ermlab.reports.results import Result
 
 _LEAST_ON_LOG_SCALE = 1e-7
+_MOST_NAMED_MODELS, _LONGEST_NAME = 60, 36
 _NO_PROOF = "The rows are dependent or unevenly weighted, so there is no {}."
 
 
@@ -58,6 +60,32 @@ def of_twins(view: TwinsView) -> Iterator[tuple[str, str]]:
         draw_twin(axes, view, twin)
         follows = "the histogram" if twin == "good" else "the histogram's mirror image"
         yield f"The {twin} twin returns the training labels, and elsewhere {follows}.", _url(axes)
+
+
+def of_pairs(standings: Standings) -> tuple[str, str]:
+    """Draw a cell for each pair of models, which says whether one is shown to beat the other."""
+    names, k = [model.name for model in standings.models], len(standings.models)
+    beats = np.array([np.isin(names, model.beats) for model in standings.models])
+    side, is_named = min(2 + 0.16 * k, 7.5), k <= _MOST_NAMED_MODELS
+    axes = Figure(figsize=(side + 2, side), layout="constrained").subplots()
+    shades = ListedColormap(["#f0b98d", "#e4e4e4", BLUE])
+    cells = np.ma.masked_where(np.eye(k, dtype=bool), 1.0 * beats - beats.T)
+    edges = np.arange(k + 1) + 0.5
+    lines: dict[str, Any] = {"ec": "white", "lw": 0.5} if is_named else {"rasterized": True}
+    axes.pcolormesh(edges, edges, cells, cmap=shades, vmin=-1, vmax=1, **lines)
+    axes.set(aspect="equal", ylim=(k + 0.5, 0.5), xlabel="the other model, by its measured rank")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if is_named:
+        short = (n if len(n) <= _LONGEST_NAME else f"…{n[1 - _LONGEST_NAME :]}" for n in names)
+        labels = [f"{text.printable(name)}  {rank}" for rank, name in enumerate(short, 1)]
+        axes.set_yticks(range(1, k + 1), labels, fontsize=10 if k <= 25 else 7.5, **LITERAL)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    caption = (
+        f"{beats.sum():,} of {text.count(k * (k - 1) // 2, 'pair')} decided. Blue: the row's model "
+        "is better than the column's. Orange: it is worse. Grey: these items cannot tell."
+    )
+    return caption, _url(axes)
 
 
 def _curves(curves: Curves, positive: str | None, delta: float) -> Iterator[tuple[str, Axes]]:

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from ermlab.reports.results import Result
 
 NETWORKS = [f"{twin}.safetensors" for twin in ("good", "bad", "good_boosted", "bad_boosted")]
-_STEMS = "report", "certificate"
+_STEMS = "report", "certificate", "ranking"
 _SIGNATURE = b"<!-- ermlab "
 
 
 def file_names(stem: str) -> list[str]:
-    """Return what every run writes, where `stem` is "report" or "certificate"."""
+    """Return what every run writes, where `stem` is "report", "certificate" or "ranking"."""
     return [f"{stem}.html", f"{stem}.md", "junit.xml", f"{stem}.json"]
 
 

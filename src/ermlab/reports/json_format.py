@@ -8,6 +8,7 @@ from ermlab.core.plain import plain
 from ermlab.evaluation.calibration_bins import Bin
 from ermlab.evaluation.outcomes import Alarm, Decision, Entry, Gap
 from ermlab.evaluation.periods import PeriodValue
+from ermlab.evaluation.standings import Standings
 from ermlab.reports.results import (
     N_FOLDS,
     AuditedModel,
@@ -81,7 +82,7 @@ class CrossValidationJson(TypedDict):
 
 
 class Document(TypedDict):
-    """The result of an ermlab sign-off or audit. From `model` on, only an audit has values."""
+    """An ermlab sign-off, ranking or audit. From `model` on, only audits have values."""
 
     schema_version: Literal[2]
     version: str
@@ -106,6 +107,7 @@ class Document(TypedDict):
     checks: list[Kind]
     findings: list[Finding]
     assumptions: list[str]
+    ranking: Standings | None
     model: AuditedModel | None
     comparisons: dict[str, ComparisonJson]
     training: dict[str, float]
@@ -148,6 +150,7 @@ def document(result: Result) -> dict[str, Any]:
         "checks": list(result.checks),
         "findings": result.findings,
         "assumptions": result.assumptions,
+        "ranking": result.standings,
         "model": result.model,
         "comparisons": {
             kind: {**found.certificate.to_dict(), "rival": found.rival, "metric": found.metric}

@@ -38,10 +38,17 @@ def print_report(result: Result, printer: Printer, *, verbose: bool) -> None:
 
 def _glance(every: Sequence[Section], n_words: int) -> Iterator[Section]:
     """Yield the open sections, without asides or long tables, until the words are used up."""
+    bars = (block for section in every[1:2] for block in section.blocks if isinstance(block, Bars))
+    first = next((block.as_table() for block in bars), Table([], []))
+    # The verdict's further remarks must leave room for the table that decides it.
+    room = 2 + _n_words(*first.headers, *(cell for row in first.rows[:3] for cell in row))
     for section in (section for section in every if not section.is_folded):
         kept: list[Block] = []
         n_words -= _n_words(section.title)
         for block in filter(_is_for_a_glance, section.blocks):
+            is_remark = not section.title and isinstance(block, Text) and not block.style
+            if is_remark and kept[1:] and n_words - _n_words(*_lines(block)) < room:
+                continue
             if isinstance(block, Bars):
                 block, n_words = _first_rows(block, n_words)
             else:

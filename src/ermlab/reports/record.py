@@ -21,6 +21,7 @@ def facts(result: Result) -> list[tuple[str, str]]:
         *(fact for model in record.models for fact in _of_model(model)),
         ("table", data.table),
         ("table's SHA-256", data.sha256),
+        ("joined table's SHA-256", data.joined_sha256),
         ("held-out table", data.test_table),
         ("held-out table's SHA-256", data.test_sha256),
         ("period tested", period),

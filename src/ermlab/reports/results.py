@@ -11,6 +11,7 @@ from ermlab.core.arrays import Floats
 from ermlab.core.findings import Finding, Kind
 from ermlab.core.version import __version__
 from ermlab.evaluation.outcomes import Evaluation
+from ermlab.evaluation.standings import Standings
 from ermlab.slices.stability import InputShift
 from ermlab.slices.weak import SliceSearch
 
@@ -33,11 +34,13 @@ class DataSummary:
 
     table: str
     sha256: str
+    joined_sha256: str | None = None
     read_as: str
     target: str | None
     rows: int
     rows_without_target: int
     where: list[str] = field(default_factory=list)
+    human: str | None = None
     by: str | list[str] | None
     group: str | None
     weight: str | None
@@ -242,7 +245,7 @@ class Record:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(Evaluation):
-    """An evaluation with its record, and with what an audit adds.
+    """An evaluation with its record, and with what an audit or a ranking adds.
 
     `checks` are the kinds of flaw that were looked for. Saving it must spare its `input_files`.
     """
@@ -265,6 +268,7 @@ class Result(Evaluation):
     input_shifts: list[InputShift] = field(default_factory=list)
     reliance: list[Reliance] = field(default_factory=list)
     profile: ErrorProfile | None = None
+    standings: Standings | None = None
     twins: TwinStudy = field(default_factory=TwinStudy)
 
     @property

@@ -1,29 +1,52 @@
 """A result as one list of sections, which a sign-off and an audit share."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ermlab.core import text
 from ermlab.core.findings import SLIPS
 from ermlab.evaluation.gaps import SELECTION_RATE
 from ermlab.evaluation.outcomes import Entry
-from ermlab.reports import bars, details, record, slices, twins, verdict, wording
+from ermlab.reports import bars, details, ranking, record, slices, twins, verdict, wording
 from ermlab.reports.blocks import Bars, Block, Pictures, Section, Table, Text
 from ermlab.reports.results import Result
 
 _LEANS = 0.05  # The least share of an input that the verdict names.
 _MOST_TIMELINES = 4
 _MOST_NAMED_COLUMNS = 3
+_BESIDE_THE_VERDICT = *SLIPS, "missing_items"
+
+Parts = list[tuple[str, Iterable[Block]]]
 
 
 def sections(result: Result) -> list[Section]:
     """Return the sections that have anything to say, the most important first."""
+    shown, folded = _of_sign_off(result) if result.standings is None else _of_ranking(result)
+    folded += [
+        ("Methods and assumptions", details.methods(result)),
+        ("Record", details.of_run(result)),
+    ]
+    every = [Section(title, list(blocks)) for title, blocks in [("", _verdict(result)), *shown]]
+    every += [Section(title, list(blocks), is_folded=True) for title, blocks in folded]
+    return [section for section in every if section.blocks]
+
+
+def _of_ranking(result: Result) -> tuple[Parts, Parts]:
+    assert result.standings is not None
+    shown: Parts = [
+        ("Ranks", ranking.leaderboard(result, result.standings)),
+        ("Which pairs are decided", ranking.pairs(result.standings)),
+    ]
+    return shown, [("Checks and notes", details.notes(result))]
+
+
+def _of_sign_off(result: Result) -> tuple[Parts, Parts]:
+    """Return the parts that are shown and those that are folded, also for an audit."""
     first_segments, other_segments = _by_segment(result)
     decisive = [("Requirements", _requirements(result)), ("Over time", _over_time(result))]
     shifts = [("How the inputs moved", slices.input_shifts(result))]
-    shown = [
-        ("", _verdict(result)),
+    shown: Parts = [
         *(reversed(decisive) if result.alarms else decisive),
         ("Gaps between segments", _gaps(result)),
         (f"By {wording.columns(result)}, worst first", _segments(result, first_segments)),
@@ -38,7 +61,7 @@ def sections(result: Result) -> list[Section]:
         ("Why a training error proves nothing", twins.lesson(result)),
         (f"Where {result.entries[0].prediction} errs", _errors(result)),
     ]
-    folded = [
+    folded: Parts = [
         (f"Other metrics by {wording.columns(result)}", _segments(result, other_segments)),
         ("Checks and notes", [*details.notes(result), *slices.none_found(result)]),
         *shifts * (not slices.has_shift(result)),
@@ -46,12 +69,8 @@ def sections(result: Result) -> list[Section]:
         ("Training against test rows", details.training(result)),
         ("The twins in detail", twins.details(result)),
         ("How the table was read", details.columns(result)),
-        ("Methods and assumptions", details.methods(result)),
-        ("Record", details.of_run(result)),
     ]
-    found = [Section(title, list(blocks)) for title, blocks in shown]
-    found += [Section(title, list(blocks), is_folded=True) for title, blocks in folded]
-    return [section for section in found if section.blocks]
+    return shown, folded
 
 
 def _verdict(result: Result) -> Iterator[Block]:
@@ -60,11 +79,16 @@ def _verdict(result: Result) -> Iterator[Block]:
         Text(finding.message, "serious") for finding in result.findings if finding.is_serious
     )
     notes = (finding for finding in result.findings if not finding.is_serious)
-    yield from (Text(note.message) for note in notes if note.kind in SLIPS and not note.accepted)
+    yield from (
+        Text(note.message)
+        for note in notes
+        if note.kind in _BESIDE_THE_VERDICT and not note.accepted
+    )
     if accepted := [finding.kind for finding in result.findings if finding.accepted]:
         yield Text(f"Accepted as false alarms: {text.joined(list(dict.fromkeys(accepted)))}.")
     if not result.is_in_doubt:
         yield from map(Text, [*verdict.comparisons(result), *slices.in_short(result)])
+    yield from map(Text, verdict.on_scores(result))
     if leaders := [one.column for one in result.reliance[:3] if one.share >= _LEANS]:
         yield Text(f"The model leans most on {text.listed(leaders)}.")
     if result.data.folds:

@@ -9,7 +9,7 @@ from ermlab.core import text
 from ermlab.core.findings import Finding
 from ermlab.core.options import option
 from ermlab.evaluation.outcomes import Decision, Entry
-from ermlab.reports import fairness, wording
+from ermlab.reports import fairness, ranking, wording
 from ermlab.reports.blocks import Tone, Verdict
 from ermlab.reports.digits import Digits
 from ermlab.reports.results import Result
@@ -27,6 +27,9 @@ _FLAWS = {
     "reversed_scores": "The scores in {columns} seem to run the wrong way",
     "similar_segments": "A segment of {columns} seems to be spelled in two ways",
     "missing_truth": "Too many true values are missing",
+    "missing_items": "Some items are missing",
+    "unmatched_keys": "The rows of the two tables do not pair up",
+    "biased_labels": "The rows that people scored seem not to be a random part",
     "empty_segment": "A segment of {columns} has no test rows",
     "one_sided": "A limit on one side hides a larger error on the other",
     "fill_value": "Some numbers seem to stand for missing values",
@@ -56,6 +59,8 @@ def _verdict(result: Result) -> Verdict:
         return Verdict(
             "failed", "Not passed" if deciding else "In doubt", " ".join(reasons), advice
         )
+    if result.standings is not None:
+        return ranking.verdict(result, result.standings)
     if unmet:
         reason = on_requirement(result, *unmet[0])
         reason += _how_many_miss(result, *unmet[0])
@@ -156,6 +161,22 @@ def comparisons(result: Result) -> Iterator[str]:
         ranks.append(f"{_ranked(best.certificate)} the best rival, {best.rival} ({both})")
     if ranks:
         yield f"In {(constant or rivals[0]).label} it is {', and '.join(ranks)}."
+
+
+def on_scores(result: Result) -> Iterator[str]:
+    """Yield whose scores the result is about, and how a judge's differ from people's."""
+    if result.data.target is not None:
+        return
+    if result.data.human is None:
+        yield "This is about the scores as given, with any bias of their judge."
+        return
+    overall = {e.metric: e for e in result.entries if e.segment is None}
+    bias, agreement = (wording.digits(overall[f"judge_{n}"]) for n in ("bias", "agreement"))
+    counted = text.count(overall["score"].n_counted, bias.found.unit)
+    yield (
+        f"On the {counted} that people scored, the judge's score less theirs is {bias.interval()}, "
+        f"and the share on which they agree is {agreement.interval()}."
+    )
 
 
 def _passed(result: Result, deciding: list[tuple[Entry, Decision]]) -> Verdict:

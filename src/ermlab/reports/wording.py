@@ -17,6 +17,8 @@ _WORST_FIRST = "failed", "undecided", "passed"
 def title(result: Result) -> str:
     if result.title:
         return result.title
+    if result.standings is not None:
+        return f"Ranking of {len(result.standings.models)} models by {label(result.entries[0])}"
     if result.model is not None:
         return f"Does {result.model.name if result.model.kind == 'user' else 'a model'} generalize?"
     return f"Sign-off of {_signed_off(result)}"
@@ -28,6 +30,8 @@ def subtitle(result: Result) -> str:
     table = PurePath(data.table).name
     rows = f"{text.count(data.rows, 'row')} of {table}"
     line = f"Tested on {rows}" if not result.title else f"{_signed_off(result)}, tested on {rows}"
+    if result.standings is not None:
+        line = f"Tested on {text.count(data.rows, 'item')} of {table}"
     if model is not None:
         subject = f"{model.name} predicts" if result.title else "It predicts"
         if model.kind != "user":
@@ -39,11 +43,17 @@ def subtitle(result: Result) -> str:
             rows = f"{data.folds}-fold cross-validation on all {data.rows:,} rows"
         line = f"{subject} {data.target} in {table}: {rows}"
     line += f", where {text.joined(data.where)}" if data.where else ""
+    line += f", with people's scores in {data.human}" if data.human else ""
     line += f", grouped by {data.group}" if data.group else ""
     line += f", weighted by {data.weight}" if data.weight else ""
     line += f", at a prevalence of {100 * data.prevalence:.6g}%" if data.prevalence else ""
     line += f", in the order of {data.time}" if data.time else ""
     return f"{line}."
+
+
+def units(result: Result) -> str:
+    """Return what a ranking counts as independent."""
+    return "group" if result.entries[0].certificate.unit == "group" else "item"
 
 
 def capitalized(words: str) -> str:

@@ -49,6 +49,7 @@ class Source:
     has_lines: bool = False
     findings: Sequence[Finding] = ()
     sha256: str | None = None
+    joined_sha256: str | None = None
     wanted: Sequence[str] = ()
     keeps_empty_rows: bool = False
     log: EvalLog | None = None

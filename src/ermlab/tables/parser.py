@@ -32,7 +32,7 @@ class ColumnParser:
 
     def text(self, name: str, cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
         """Return cells as text, with null for those in `missing` and in the option `na`."""
-        if self._source.is_typed:
+        if self._source.is_typed or cells.dtype != pl.String:
             try:
                 cells = cells.cast(pl.String).str.strip_chars()
             except pl.exceptions.PolarsError:

@@ -15,7 +15,7 @@ from ermlab.core.arrays import Array, Bools, Ints, finite
 from ermlab.core.errors import InputError
 from ermlab.core.options import option, pass_or_convert
 from ermlab.tables.columns import Column, Origin, is_missing
-from ermlab.tables.grid import Grid
+from ermlab.tables.grid import EvalLog, Grid
 from ermlab.tables.options import column_name
 from ermlab.tables.parser import ColumnParser
 from ermlab.tables.parsing import kinds
@@ -50,6 +50,10 @@ class Table:
     def names(self) -> list[str]:
         return list(self.grid.columns)
 
+    @property
+    def log(self) -> EvalLog | None:
+        return self.grid.source.log
+
     def take(self, rows: Ints | slice) -> Self:
         """Return the rows at these positions."""
         return replace(self, origin=self.origin.take(rows))
@@ -64,14 +68,18 @@ class Table:
         """Return just one column, which is parsed as in the whole table."""
         return replace(self, grid=replace(self.grid, columns={name: self.grid.columns[name]}))
 
-    def find(self, name: str, positions: int = 0) -> str:
-        """Return the column called `name`, in any letter case, or at one of these `positions`."""
+    def lookup(self, name: str) -> str | None:
+        """Return the column called `name`, in any letter case or by an alias, if there is one."""
         if name in self.grid.columns:
             return name
-        if name in self.grid.aliases:
-            return self.grid.aliases[name]
-        if len(alike := [own for own in self.names if plain_name(own) == plain_name(name)]) == 1:
-            return alike[0]
+        alike = [own for own in self.names if plain_name(own) == plain_name(name)]
+        return self.grid.aliases.get(name, alike[0] if len(alike) == 1 else None)
+
+    def find(self, name: str, positions: int = 0) -> str:
+        """Return the column called `name`, or at one of these `positions`."""
+        if (found := self.lookup(name)) is not None:
+            return found
+        alike = [own for own in self.names if plain_name(own) == plain_name(name)]
         if name.isdecimal() and 0 < int(name) <= positions:
             return self.names[int(name) - 1]
         if not alike and self.grid.has_header:

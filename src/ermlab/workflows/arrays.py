@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ermlab.certificates import Certificate
-from ermlab.core.arrays import as_array
+from ermlab.core.arrays import Floats, as_array
 from ermlab.core.errors import InputError
 from ermlab.core.labels import Classes, Labels, similar_groups
 from ermlab.core.options import without_read_options
@@ -17,6 +17,7 @@ from ermlab.evaluation.bounding import certify_rows
 from ermlab.metrics.class_sampling import at_prevalence
 from ermlab.metrics.eval_set import Groups, checked_weights
 from ermlab.metrics.inputs import read_eval_sets
+from ermlab.metrics.judges import judged_metrics
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray, require_same_order
 from ermlab.metrics.protocol import BoundOptions, Metric
 from ermlab.metrics.registry import AnyLoss, AnyMetric, make_loss, make_metric, refuse_unused
@@ -241,10 +242,12 @@ def certify_scores(
     *,
     score_range: tuple[float, float] | None = None,
     other: ArrayLike | None = None,
+    human: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     average: str = "rows",
     weight: ArrayLike | None = None,
     max_weight: float | None = None,
+    approximate: bool = False,
     delta: float = 0.05,
 ) -> Certificate:
     """Bound the true mean of a score for each item, such as a judge's grade. Higher is better.
@@ -258,6 +261,11 @@ def certify_scores(
         are approximate.
     other : array, optional
         Another system's scores on the same items. The bounds are then on the difference.
+    human : array, optional
+        People's scores on a random part of the items, with NaN or None for the rest. The bounds are
+        then on the mean score that people would give. `sign_off` adds the judge's bias.
+    approximate : bool
+        With `human`: let the judge's scores on the other items narrow the interval.
     groups : array, optional
         The question of each item, if there are several samples of one.
     average, weight, max_weight
@@ -273,13 +281,20 @@ def certify_scores(
     arrays = (NamedArray.of(values, name).values for name, values in given.items())
     if score_range is None and all(values.dtype == np.bool_ for values in arrays):
         score_range = 0, 1
+    metric: Metric = MeanScore(score_range=score_range)
+    if human is not None:
+        if other is not None:
+            raise InputError("human= corrects one judge's scores of one system. Leave out other=.")
+        require_same_order(scores=scores, human=human)
+        metric = judged_metrics(score_range, corrected=approximate)["score"]
     return _certify(
-        MeanScore(score_range=score_range),
+        metric,
         None,
         {name: (values, None) for name, values in given.items()},
         ClassOptions(has_truth=False),
         (groups, average, weight, max_weight),
         BoundOptions(delta),
+        human=human,
     )
 
 
@@ -308,6 +323,7 @@ def _certify(
     grouping: tuple[Any, str, Any, float | None],
     how: BoundOptions,
     prevalence: float | None = None,
+    human: Any = None,
 ) -> Certificate:
     """Bound one model's metric or two models' difference, from predictions and their thresholds."""
     groups, average, weight, max_weight = grouping
@@ -336,4 +352,19 @@ def _certify(
         rows, *others = read_eval_sets(measure.takes, truth, columns, options, units)
     doubts = [] if labels is None else similar_groups(labels, "groups", "pass numbers for them")
     rows = replace(rows, findings=(*rows.findings, *doubts))
+    if human is not None:
+        rows = replace(rows, truth=_peoples_scores(human, len(rows)))
     return certify_rows(measure, rows, how, minus=others[0] if others else None)
+
+
+def _peoples_scores(human: Any, n_rows: int) -> Floats:
+    try:
+        values = np.array(as_array(human, "human").tolist(), float)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape != (n_rows,) or np.isnan(values).all():
+        raise InputError(
+            f"human must have an entry for each of the {n_rows:,} scores: a number where people "
+            "gave one, and NaN or None elsewhere."
+        )
+    return values

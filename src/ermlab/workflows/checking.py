@@ -44,5 +44,6 @@ def of_predictions(
         times=None if held_out.timeline is None else held_out.timeline.times,
         losses=np.asarray(losses, float),
         unweighted=design is None or design.weights is None,
+        is_labelled=None if held_out.human is None else ~np.isnan(held_out.human),
         is_positive=None if sample is None else sample.is_positive[:n],
     )

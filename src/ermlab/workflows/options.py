@@ -1,4 +1,4 @@
-"""Every option of a sign-off and of an audit. The command line imports this, so it stays light."""
+"""The options of sign-offs, rankings and audits. The command line imports this: keep it light."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -21,31 +21,19 @@ _PAIR, _REPEATED = tuple[float, float], list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class SharedOptions(ReadOptions):
-    """What to bound and to require, and how the rows were sampled."""
+class CommonOptions(ReadOptions):
+    """Which rows to test, how they were sampled, and how to measure."""
 
     data: Annotated[
         Any, Flag("TABLE", "A data frame, or a file such as CSV, a workbook or Parquet.", None)
     ] = field(kw_only=False)
-    metrics: Annotated[
-        Any,
-        Flag(
-            "NAME",
-            "What to bound, such as accuracy, recall, auc, average_precision, ece, rmse or q90. "
-            "Or any function f(y_true, y_pred, sample_weight=), also as MODULE:NAME.",
-            _REPEATED,
-        ),
+    join: Annotated[
+        Any, Flag("TABLE", "A second table, such as the predictions for these truths.", Path)
     ] = None
-    require: Annotated[
-        str | Sequence[str],
-        Flag(
-            "LIMIT",
-            'Limits to meet on all rows and in every segment, such as "recall>=0.8". Also '
-            '"overall recall>=0.8", "recall_gap<=0.1" or "selection_rate_ratio>=0.8" between '
-            'segments, and "rmse_diff<=0" beside the incumbent.',
-            _REPEATED,
-        ),
-    ] = ()
+    on: Annotated[
+        Names,
+        Flag("COL", "The key that pairs their rows, or LEFT=RIGHT if its names differ.", _REPEATED),
+    ] = None
     approximate: Annotated[
         bool,
         Flag(
@@ -95,19 +83,6 @@ class SharedOptions(ReadOptions):
             _REPEATED,
         ),
     ] = None
-    by: Annotated[
-        Names,
-        Flag(
-            "COL",
-            "Also bound each segment that this column names, and the gaps between them. Many "
-            "different numbers are binned.",
-            _REPEATED,
-        ),
-    ] = None
-    min_rows: Annotated[
-        int | None,
-        Flag("N", "Show segments with fewer rows, but apply no requirement to them.", int),
-    ] = None
     group: Annotated[
         Name,
         Flag(
@@ -147,6 +122,50 @@ class SharedOptions(ReadOptions):
             float,
         ),
     ] = None
+    delta: Annotated[float, Flag("P", "The probability that a bound is wrong.", float)] = 0.05
+    random_state: Annotated[
+        Any, Flag("N", "The seed. By default it comes from the table's values.", int)
+    ] = None
+    title: Annotated[str | None, Flag("TEXT", "The title of the page.")] = None
+    author: Annotated[str | None, Flag("NAME", "Who prepared it.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedOptions(CommonOptions):
+    """What a sign-off and an audit bound and require."""
+
+    metrics: Annotated[
+        Any,
+        Flag(
+            "NAME",
+            "What to bound, such as accuracy, recall, auc, average_precision, ece, rmse or q90. "
+            "Or any function f(y_true, y_pred, sample_weight=), also as MODULE:NAME.",
+            _REPEATED,
+        ),
+    ] = None
+    require: Annotated[
+        str | Sequence[str],
+        Flag(
+            "LIMIT",
+            'Limits to meet on all rows and in every segment, such as "recall>=0.8". Also '
+            '"overall recall>=0.8", "recall_gap<=0.1" or "selection_rate_ratio>=0.8" between '
+            'segments, and "rmse_diff<=0" beside the incumbent.',
+            _REPEATED,
+        ),
+    ] = ()
+    by: Annotated[
+        Names,
+        Flag(
+            "COL",
+            "Also bound each segment that this column names, and the gaps between them. Many "
+            "different numbers are binned.",
+            _REPEATED,
+        ),
+    ] = None
+    min_rows: Annotated[
+        int | None,
+        Flag("N", "Show segments with fewer rows, but apply no requirement to them.", int),
+    ] = None
     time: Annotated[
         Name,
         Flag(
@@ -158,10 +177,6 @@ class SharedOptions(ReadOptions):
     slices: Annotated[
         bool, Flag("", "Search the other columns for slices where the model is weak.", bool)
     ] = True
-    delta: Annotated[float, Flag("P", "The probability that a bound is wrong.", float)] = 0.05
-    random_state: Annotated[
-        Any, Flag("N", "The seed. By default it comes from the table's values.", int)
-    ] = None
     history: Annotated[
         str | os.PathLike[str] | None,
         Flag(
@@ -180,13 +195,11 @@ class SharedOptions(ReadOptions):
             bool,
         ),
     ] = False
-    title: Annotated[str | None, Flag("TEXT", "The title of the page.")] = None
-    author: Annotated[str | None, Flag("NAME", "Who prepared it.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignOffOptions(SharedOptions):
-    """The options of `sign_off`, which is ``ermlab certify``."""
+class ColumnOptions(CommonOptions):
+    """Where a table holds its truths and predictions, or its scores."""
 
     truth: Annotated[Name, Flag("COL", "The column of true values.")] = None
     prediction: Annotated[
@@ -198,22 +211,38 @@ class SignOffOptions(SharedOptions):
             _REPEATED,
         ),
     ] = None
-    probabilities: Annotated[
-        Sequence[str] | None,
-        Flag("COL,COL", "Or one model's columns of probabilities, named by class.", _REPEATED),
-    ] = None
     score: Annotated[
         Names, Flag("COL", "Or, with no truth, a score for each item. Higher is better.", _REPEATED)
     ] = None
     score_range: Annotated[
         Range | None,
-        Flag("LOW HIGH", "The worst and the best possible score. Booleans need none.", _PAIR),
+        Flag(
+            "LOW HIGH", "The worst and best possible score. Booleans and grades need none.", _PAIR
+        ),
     ] = None
-    against: Annotated[Name, Flag("COL", "The incumbent's predictions or scores.")] = None
     where: Annotated[
         str | Sequence[str],
         Flag("COL=VALUE", "Test only the rows with this value, such as one grader's.", _REPEATED),
     ] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignOffOptions(ColumnOptions, SharedOptions):
+    """The options of `sign_off`, which is ``ermlab certify``."""
+
+    probabilities: Annotated[
+        Sequence[str] | None,
+        Flag("COL,COL", "Or one model's columns of probabilities, named by class.", _REPEATED),
+    ] = None
+    against: Annotated[Name, Flag("COL", "The incumbent's predictions or scores.")] = None
+    human: Annotated[
+        Name,
+        Flag(
+            "COL",
+            "People's scores on a random part of the rows, beside a judge's. The score is then the "
+            "one that people would give.",
+        ),
+    ] = None
     loss: Annotated[
         Any,
         Flag(
@@ -226,6 +255,18 @@ class SignOffOptions(SharedOptions):
     method: Annotated[
         str, Flag("NAME", "The bound on a mean: gaffke, binomial, betting, kl and others.")
     ] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankOptions(ColumnOptions):
+    """The options of `rank`."""
+
+    model: Annotated[Name, Flag("COL", "In a long table, the column that names the model.")] = None
+    item: Annotated[
+        Names,
+        Flag("COL", "What names the item, in a long table or in a file for each model.", _REPEATED),
+    ] = None
+    metric: Annotated[Any, Flag("NAME", "With a truth: what to rank by, such as auc.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -294,6 +335,7 @@ class AuditOptions(SharedOptions):
 
 def input_files(options: Mapping[str, Any]) -> tuple[Path, ...]:
     """Return the files that these options, of a function or of a command, have a run read."""
-    names = "data", "table", "test", "model", "against", "history", "config"
-    paths = (one for one in map(options.get, names) if isinstance(one, str | os.PathLike))
+    names = "data", "table", "join", "test", "model", "against", "history", "config"
+    given = (v if isinstance(v, list | tuple) else [v] for v in map(options.get, names))
+    paths = (one for some in given for one in some if isinstance(one, str | os.PathLike))
     return tuple(home_expanded(path).absolute() for path in paths)

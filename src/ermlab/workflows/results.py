@@ -4,10 +4,13 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import polars as pl
+
 from ermlab.core.declaring import given
 from ermlab.core.options import python_call
+from ermlab.evaluation.standings import Standings
 from ermlab.reports.report import Report
-from ermlab.workflows.options import SharedOptions
+from ermlab.workflows.options import CommonOptions
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -63,6 +66,40 @@ class SignOff(Report):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Ranking(Report):
+    """The result of `rank`. It has all that a `SignOff` has, with the leader as its first model.
+
+    It is false if a finding is serious. `save` writes ranking.html, and beside it JSON, Markdown
+    and JUnit XML.
+
+    Attributes
+    ----------
+    standings : record
+        Which model is shown to beat which, and more, with the fields of `ranking` in the JSON.
+    """
+
+    file_name: ClassVar[str] = "ranking"
+
+    standings: Standings
+
+    @property
+    def best(self) -> list[str]:
+        """The models that may be the best. The best one is among them with probability 1 − δ."""
+        return [model.name for model in self.standings.models if model.may_be_best]
+
+    @property
+    def ranks(self) -> dict[str, tuple[int, int]]:
+        """Each model's best and worst possible rank, from 1. All hold with probability 1 − δ."""
+        return {model.name: (model.best_rank, model.worst_rank) for model in self.standings.models}
+
+    def to_frame(self) -> pl.DataFrame:
+        """Return a row for each model, as a sign-off does, with its ranks and `may_be_best`."""
+        names = "best_rank", "worst_rank", "may_be_best"
+        ranks = {name: [getattr(m, name) for m in self.standings.models] for name in names}
+        return super().to_frame().hstack(pl.DataFrame(ranks))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Audit(Report):
     """The result of `audit`. It has all that a `SignOff` has, for the audited model.
 
@@ -87,10 +124,10 @@ class Audit(Report):
     file_name: ClassVar[str] = "report"
 
 
-def recorded_call(function: str, options: SharedOptions, seed: int | None) -> str:
+def recorded_call(function: str, options: CommonOptions, seed: int | None) -> str:
     """Return the Python call that repeats a run."""
     arguments = given(replace(options, random_state=seed)) | {"progress": None}
-    for name in ("data", "test"):  # A table that is no file stands as a variable, whatever it is.
-        if not isinstance(arguments.get(name), str | os.PathLike | None):
+    for name in ("data", "join", "test"):  # A table that is no file stands as a variable.
+        if not isinstance(arguments.get(name), str | os.PathLike | list | None):
             arguments[name] = object()
     return python_call(function, {"data": None} | arguments)

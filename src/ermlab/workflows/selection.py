@@ -1,5 +1,6 @@
-"""The options that act on a table before its columns get their roles: `where` and `stretch`."""
+"""The options that act on a table before its columns get their roles: join, where and stretch."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,14 +14,73 @@ from ermlab.core.options import argument, option
 from ermlab.core.validation import check_whole
 from ermlab.evaluation.from_tables import group_codes
 from ermlab.tables.columns import is_missing
+from ermlab.tables.joining import joined
 from ermlab.tables.options import as_texts
-from ermlab.tables.parser import ColumnParser
+from ermlab.tables.readers import read_table
 from ermlab.tables.table import Table
+from ermlab.workflows.options import CommonOptions
+
+_NAMING_COLUMNS = "against human by group weight time features item on"
 
 
-def rows_where(table: Table, where: Any) -> Table:
+def open_table(
+    data: Any,
+    options: CommonOptions,
+    scored: Sequence[str],
+    *,
+    role: str = "data",
+    keys_may_repeat: bool = False,
+    may_have_spare_rows: bool = False,
+) -> Table:
+    """Return the rows that a run is about. `scored` names its truths and predictions."""
+    conditions, on = as_texts(getattr(options, "where", ())), as_texts(options.on)
+    others = [getattr(options, name, None) for name in _NAMING_COLUMNS.split()]
+    names = [n for given in others if isinstance(given, str | list) for n in as_texts(given)]
+    names += [condition.partition("=")[0].strip() for condition in conditions]
+    # The scored names find the right sheet. The others matter only if they are nested fields.
+    wanted = [*scored, *(name for name in names if "." in name)]
+    if options.join is None:
+        if on:
+            raise InputError(f"{option('on')} is the key for {option('join')}. Pass that too.")
+        return rows_where(read_table(data, options.reading, wanted, role=role), conditions)
+
+    reading = replace(options.reading, text=None)
+    wanted = [*on, *(name for name in wanted if "." in name)]
+    first, second = (
+        _with_text(read_table(given, reading, wanted, role=called), options.text)
+        for given, called in [(data, role), (options.join, "joined")]
+    )
+    early = [one for one in conditions if first.lookup(one.partition("=")[0].strip())]
+    human = as_texts(getattr(options, "human", None))
+    table = joined(
+        rows_where(first, early),
+        second,
+        on if len(on) != 1 or first.lookup(on[0]) else [key.strip() for key in on[0].split(",")],
+        [*scored, *human],
+        keys_may_repeat=keys_may_repeat or options.group is not None or first.log is not None,
+        may_have_spare_rows=may_have_spare_rows,
+        is_partial=bool(human) and all(map(first.lookup, scored)) and not first.lookup(human[0]),
+    )
+    table = replace(table, as_text=frozenset(table.choose_all(options.text)))
+    return rows_where(table, [one for one in conditions if one not in early])
+
+
+def truth_and_predictions(
+    table: Table, truth: str, predictions: Sequence[str]
+) -> tuple[str, list[str]]:
+    """Return their columns. If both have one name, the prediction is the joined table's."""
+    truth = table.choose(truth)
+    joined_one = table.grid.aliases.get(f"joined.{truth}", truth)
+    return truth, [joined_one if n == truth else n for n in table.choose_all(predictions)]
+
+
+def _with_text(table: Table, names: Sequence[str]) -> Table:
+    return replace(table, as_text=frozenset(filter(None, map(table.lookup, names))))
+
+
+def rows_where(table: Table, conditions: Sequence[str]) -> Table:
     """Return the rows that meet every condition COLUMN=VALUE."""
-    for condition in as_texts(where):
+    for condition in conditions:
         given, has_value, value = condition.partition("=")
         if not has_value:
             raise InputError(
@@ -56,9 +116,5 @@ def with_stretches(table: Table, options: Any, prefix: str = "") -> tuple[Table,
         most = length
     numbers = np.zeros(len(table.grid.lines), int)
     numbers[table.origin.positions] = starts // length
-    name, cells = (
-        f"stretches of {length:,} rows",
-        prefix + pl.Series("cells", numbers).cast(pl.String),
-    )
-    grid = replace(table.grid, columns={**table.grid.columns, name: cells.alias("cells")})
-    return replace(table, grid=grid, parser=ColumnParser(grid)), {"group": name, "max_weight": most}
+    name, cells = f"stretches of {length:,} rows", prefix + pl.Series(numbers).cast(pl.String)
+    return table.with_columns({name: cells}), {"group": name, "max_weight": most}

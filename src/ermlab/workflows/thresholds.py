@@ -10,7 +10,6 @@ from ermlab.evaluation.from_tables import read_predictions, read_truths, read_we
 from ermlab.evaluation.threshold_rates import ThresholdCertificate
 from ermlab.evaluation.thresholds import threshold_for
 from ermlab.metrics.eval_set import Groups
-from ermlab.tables.readers import read_table
 from ermlab.tables.truths import read_groups
 from ermlab.workflows import checking, selection
 from ermlab.workflows.options import SignOffOptions
@@ -29,10 +28,10 @@ def threshold_from_table(
         [str(options.truth), str(options.prediction)],
         acceptance.read_accepted(options.accept),
     )
-    table = selection.rows_where(read_table(options.data, options.reading, wanted), options.where)
+    table = selection.open_table(options.data, options, wanted)
     table, grouping = selection.with_stretches(table, options)
     options = replace(options, **grouping)
-    truth, name = map(table.choose, wanted)
+    truth, (name,) = selection.truth_and_predictions(table, wanted[0], wanted[1:])
     if truth == name:
         raise InputError(
             f"The truths and the scores must be different columns; got {truth!r} twice."

@@ -46,7 +46,9 @@ def read_inspect(file: IO[bytes], source: Source, *, is_archive: bool) -> Grid:
     log = EvalLog("id", list(scored), graded, run["model"], run["task"])
     source = replace(source.noting(*findings), form="a log of Inspect", log=log)
     rows.sort(key=lambda row: (text.natural_order(str(row["id"])), row["epoch"]))
-    return read_records(enumerate(rows, 1), source)
+    forms = "score_{}", "scores.{}", "scores.{}.value"  # As Inspect's own frames and logs have it.
+    aliases = {form.format(name): name for name in scored for form in forms}
+    return replace(read_records(enumerate(rows, 1), source), aliases=aliases)
 
 
 def _from_archive(file: IO[bytes]) -> tuple[Any, Iterable[Any]]:

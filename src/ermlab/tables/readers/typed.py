@@ -80,7 +80,7 @@ def _index_levels(index: Any) -> Iterator[tuple[str, pl.Series]]:
 
 
 def typed_grid(source: Source, columns: Iterable[tuple[str, pl.Series]], lines: Ints) -> Grid:
-    named, inner = {}, {}
+    named, inner = {}, dict[str, pl.Series]()
     for name, cells in columns:
         if cells.dtype in (pl.Struct, pl.Object) or any(
             w.startswith(f"{name}.") for w in source.wanted

@@ -10,6 +10,7 @@ import numpy as np
 
 from ermlab.core.arrays import Ints
 from ermlab.core.errors import InputError
+from ermlab.core.frames import as_frame
 from ermlab.core.options import argument, option
 from ermlab.core.seeds import seed_from
 from ermlab.core.task import Output
@@ -25,7 +26,6 @@ from ermlab.tables.columns import Column
 from ermlab.tables.dataset import Dataset, Roles, read_dataset
 from ermlab.tables.new_rows import read_test_set
 from ermlab.tables.options import as_texts, column_name
-from ermlab.tables.readers import read_table
 from ermlab.tables.schema import Schema
 from ermlab.tables.table import Table, readable_columns
 from ermlab.workflows import selection
@@ -98,8 +98,9 @@ def set_up(options: AuditOptions, model: Model | None) -> Setup:
     """Read and split the rows, for the user's model if there is one."""
     made_for = None if model is None else model.task
     _check_layout(options)
-    target, has_test_table = column_name(options.target), options.test is not None
-    as_given, as_read = options, [read_table(options.data, options.reading, [target])]
+    has_test_table = options.test is not None
+    as_given = options = replace(options, data=as_frame(options.data), test=as_frame(options.test))
+    as_read = [_open(options.data, options, "data")]
     table, grouping = selection.with_stretches(as_read[0], as_given)
     if grouping:  # A column of groups is still no feature.
         options = replace(
@@ -117,7 +118,7 @@ def set_up(options: AuditOptions, model: Model | None) -> Setup:
     )
 
     def read_test(schema: Schema) -> Dataset:
-        as_read.append(read_table(options.test, options.reading, [target], role="test"))
+        as_read.append(_open(options.test, as_given, "test"))
         _require_apart(as_read[1], as_read[0])
         tables.append(selection.with_stretches(as_read[1], as_given, "test ")[0])
         test = read_test_set(tables[1], data, schema, least_rows=MIN_HELD_OUT_ROWS, also=ranges)
@@ -152,6 +153,15 @@ def set_up(options: AuditOptions, model: Model | None) -> Setup:
         ranged=ranged,
         tables=tables,
         hashes=[read.grid.sha256(read.names) for read in as_read],
+    )
+
+
+def _open(data: Any, options: AuditOptions, role: str) -> Table:
+    """Read a table. Where there are two, the joined one has rows for both."""
+    target = column_name(options.target)
+    is_shared = options.test is not None
+    return selection.open_table(
+        data, options, [target], role=role, keys_may_repeat=True, may_have_spare_rows=is_shared
     )
 
 

@@ -51,6 +51,7 @@ def describe(setup: Setup, fit: Fit, options: AuditOptions) -> tuple[DataSummary
     data = DataSummary(
         table=str(train.origin),
         sha256=setup.hashes[0],
+        joined_sha256=setup.tables[0].grid.source.joined_sha256,
         read_as=train.origin.description,
         target=train.target.name,
         rows=len(test) + (len(train) if split.folds is None else 0),

@@ -1,0 +1,54 @@
+"""ermlab rank"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from ermlab.cli import flags
+from ermlab.cli.console import NOT_MET, say
+from ermlab.cli.options import ConfigOption, JsonOption, VerboseOption
+from ermlab.core.options import command_line
+from ermlab.reports.terminal import spinner
+from ermlab.workflows.options import RankOptions
+
+
+@flags.with_flags(RankOptions)
+def rank(
+    table: Annotated[
+        list[Path],
+        Argument(metavar="TABLE...", help="One table, a table or log for each model, or a folder."),
+    ],
+    options: dict[str, Any],
+    json: JsonOption = False,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A folder for the ranking. It replaces any earlier run."),
+    ] = None,
+    config: ConfigOption = None,  # `RunCommand` has read it.
+    verbose: VerboseOption = False,
+) -> None:
+    """Find the models that may be the best, and an interval for each one's rank.
+
+    Example: ermlab rank results.csv --model model --item question --score correct --out ranks
+    """
+    with spinner("Ranking"):
+        from ermlab.reports.pages import as_json
+        from ermlab.workflows import ranking
+
+        read: dict[str, Any] = {"threshold": flags.thresholds(options.get("threshold"))}
+        result = ranking.rank(table, **options | read)
+        seed = {"random_state": result.seed} if result.seed else {}
+        command = command_line(["rank", *table], options | seed | {"out": out})
+        result = replace(result, command=command)
+        if out is not None:
+            result.save(out)
+    if json:
+        print(as_json(result.to_dict()).decode(), end="")
+    else:
+        result.show(verbose=verbose)
+        if out is not None:
+            say("", f"Wrote {out / 'ranking.html'}, with JSON, Markdown and JUnit.")
+    if result.is_in_doubt:
+        raise Exit(NOT_MET)

@@ -1,0 +1,175 @@
+"""Two tables as one, with their rows paired by a key."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+import polars as pl
+
+from ermlab.core import text
+from ermlab.core.arrays import Bools
+from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding, flaw
+from ermlab.core.limits import check_table_size
+from ermlab.core.options import option, option_like
+from ermlab.tables.table import Table
+
+_KEYS_SHOWN = 5
+
+
+def joined(
+    first: Table,
+    second: Table,
+    on: Sequence[str],
+    scored: Collection[str] = (),
+    *,
+    keys_may_repeat: bool = False,
+    may_have_spare_rows: bool = False,
+    is_partial: bool = False,
+) -> Table:
+    """Return the rows of the first table, each with the columns of its partner in the second.
+
+    A name that both have gets the second file's in front, as in submission.target. If the second
+    holds none of the `scored` columns, it is only looked up: it may have rows to spare, and each
+    may serve many. If it `is_partial`, rows without a partner stay, with empty cells.
+    """
+    pairs = [_key_columns(first, second, key) for key in on] or _no_key(first, second)
+    own, theirs = (list(names) for names in zip(*pairs, strict=True))
+    every_key, their_keys = key_texts(first, own), key_texts(second, theirs)
+    keys = every_key[first.origin.positions]
+    if (is_twice := _is_repeated(their_keys)).any():
+        raise InputError(
+            f"Each key must occur once in {second.origin}; it repeats "
+            f"{_some(their_keys, is_twice)} ({second.origin.places(is_twice)}). Remove the "
+            f"repeats, add a column to {option('on')}, or give the two tables in the other order."
+        )
+    positions = pl.DataFrame({"key": their_keys}).with_row_index()
+    partners = pl.DataFrame({"key": keys}).join(positions, "key", "left", maintain_order="left")
+    if not (has_partner := partners["index"].is_not_null().to_numpy()).any():
+        raise InputError(
+            f"No row of {first.origin} has a partner in {second.origin}; their keys are like "
+            f"{_some(keys, ~has_partner)}, and like {_some(their_keys, ~is_twice)}. Check "
+            f"{option('on')}."
+        )
+
+    stem = _stem(second, "joined")
+    names = {n: f"{stem}.{n}" if n in first.names else n for n in second.names if n not in theirs}
+    is_scored = any(first.lookup(n) is None or second.lookup(n) for n in scored)
+    is_spare = ~their_keys.is_in(every_key.implode()).fill_null(False).to_numpy()
+    findings = [*second.grid.findings, *_on_renamed(names, second)]
+    if not is_partial:
+        findings += _on_unmatched(first, keys, ~has_partner, second)
+    if is_scored:
+        findings += (
+            () if may_have_spare_rows else _on_unmatched(second, their_keys, is_spare, first)
+        )
+        findings += () if keys_may_repeat else _on_repeats(first, keys, own)
+
+    is_kept = has_partner | is_partial
+    at, partner = first.origin.positions[is_kept], partners["index"].filter(is_kept)
+    check_table_size(f"{first.origin} with {second.origin}", len(at), len(first.names) + len(names))
+    columns = {name: cells[at] for name, cells in first.grid.columns.items()}
+    for name, new in names.items():
+        is_named = any(second.lookup(given) == name or given == new for given in scored)
+        columns[new] = _settled(second, name, is_named).gather(partner)
+    source = replace(
+        first.grid.source.noting(*findings),
+        location=f"{first.origin} joined with {PurePath(str(second.origin)).name}",
+        sha256=first.grid.sha256(own + list(filter(None, map(first.lookup, scored)))),
+        joined_sha256=second.grid.sha256(theirs + list(filter(None, map(second.lookup, scored)))),
+    )
+    aliases = {f"{_stem(first, 'data')}.{name}": name for name in first.names}
+    aliases |= {f"{stem}.{name}": new for name, new in names.items()}
+    aliases |= {f"joined.{name}": new for name, new in names.items()}
+    grid = replace(
+        first.grid,
+        source=source,
+        columns=columns,
+        lines=first.grid.lines[at],
+        unnamed=[*first.grid.unnamed, *filter(None, map(names.get, second.grid.unnamed))],
+        aliases={**aliases, **first.grid.aliases},
+    )
+    return Table.of(grid)
+
+
+def _key_columns(first: Table, second: Table, key: str) -> tuple[str, str]:
+    """Return each table's column, from one name for both or from LEFT=RIGHT."""
+    own, _, theirs = (key, "", key) if first.lookup(key) else key.partition("=")
+    return first.choose(own.strip()), second.choose((theirs or own).strip())
+
+
+def _no_key(first: Table, second: Table) -> list[tuple[str, str]]:
+    shared = [name for name in first.names if name in second.names]
+    like = option("on", shared[0]) if shared else option_like("on", "left=right")
+    raise InputError(f"{option('join')} needs the key that pairs the rows. Pass it, as in {like}.")
+
+
+def key_texts(table: Table, names: Sequence[str]) -> pl.Series:
+    """Return a text for each row of the grid, or null. 7 and 7.0 are one key, but 007 is not."""
+    parts = [
+        table.parser.text(name, table.grid.columns[name], ("",))
+        .str.replace(r"^(-?\d+)\.0+$", "${1}")
+        .str.normalize("NFC")
+        for name in names
+    ]
+    frame = pl.DataFrame({str(k): part for k, part in enumerate(parts)})
+    return frame.select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
+
+
+def _is_repeated(keys: pl.Series) -> Bools:
+    return (keys.is_duplicated() & keys.is_not_null()).to_numpy()
+
+
+def _some(keys: pl.Series, where: Bools) -> str:
+    distinct = keys.filter(where).unique(maintain_order=True).fill_null("(empty)")
+    return text.listed(distinct.str.replace_all("\x1f", ", ").to_list(), _KEYS_SHOWN)
+
+
+def _stem(table: Table, otherwise: str) -> str:
+    location = table.grid.source.location
+    return location.name.partition(".")[0] if isinstance(location, PurePath) else otherwise
+
+
+def _settled(table: Table, name: str, is_named: bool) -> pl.Series:
+    """Return cells, as numbers if they have fractions: the other file may write those otherwise."""
+    cells = table.grid.columns[name]
+    if cells.dtype != pl.String or table.kind(name) != "number" or table.holds_codes(name):
+        return cells
+    try:
+        column = table.column(name, "number")
+    except InputError:
+        if is_named:
+            raise
+        return cells
+    has_marks = cells.str.contains("[.,]").any() and not column.number_format.is_percentage
+    return pl.Series("cells", column.values, nan_to_null=True) if has_marks else cells
+
+
+def _on_renamed(names: dict[str, str], second: Table) -> Iterator[Finding]:
+    if renamed := [new for name, new in names.items() if new != name]:
+        message = f"Both tables have some names, so {second.origin} gives {text.listed(renamed)}."
+        yield Finding("file_format", message, tuple(renamed))
+
+
+def _on_unmatched(
+    table: Table, keys: pl.Series, is_alone: Bools, other: Table
+) -> Iterator[Finding]:
+    if n := int(is_alone.sum()):
+        message = (
+            f"Left out: {text.count(n, 'row')} of {table.origin} with no partner in "
+            f"{other.origin}, by the key{'s' * (n > 1)} {_some(keys, is_alone)} "
+            f"({table.origin.places(is_alone)}). Those may be the hard cases. Add the partners."
+        )
+        shown = keys.filter(is_alone).head(100).to_list()
+        yield flaw("unmatched_keys", message, (), True, rows=n, keys=shown)
+
+
+def _on_repeats(first: Table, keys: pl.Series, names: Sequence[str]) -> Iterator[Finding]:
+    if (is_twice := _is_repeated(keys)).any():
+        message = (
+            f"{first.origin} repeats {_some(keys, is_twice)} in {text.listed(names)} "
+            f"({first.origin.places(is_twice)}), so their partners count more than once. Remove "
+            f"the repeats, or pass {option('group', names[0])}."
+        )
+        shown = keys.filter(is_twice).unique(maintain_order=True).head(100).to_list()
+        yield flaw("unmatched_keys", message, (), True, rows=int(is_twice.sum()), keys=shown)
