@@ -12,7 +12,7 @@ from ermlab.core.arrays import Floats
 
 # Enough shuffles that another seed moves the bound by a few percent of its margin. Fewer on large
 # samples, where the margin is small.
-_MAX_SHUFFLES, _MIN_SHUFFLES, _SHUFFLED_ROWS = 201, 51, 10_000_000
+_MAX_SHUFFLES, _MIN_SHUFFLES, _SHUFFLED_ROWS = 201, 15, 10_000_000
 
 
 def most_exceptions(n: int, rate: float, delta: float) -> int:

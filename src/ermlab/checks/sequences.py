@@ -47,9 +47,9 @@ def orders(data: CheckInput) -> Iterator[Order]:
     """Yield the order of a few columns that may hold times, and then that of the file."""
     dates = [n for n in data.columns if n not in data.predictions and is_calendar(data, n)]
     counters = (name for name in data.others if name not in dates and _counts_steps(data, name))
-    shuffled = np.random.default_rng(0).permutation(len(data))  # Ties are in random order.
     for name in islice(chain(dates, counters), _MAX_TIME_COLUMNS):
         times = data.numbers(name)
+        shuffled = np.random.default_rng(0).permutation(len(data))  # Ties are in random order.
         at = shuffled[~np.isnan(times[shuffled])]
         at = at[np.argsort(times[at], kind="stable")]
         if name in dates or not np.array_equal(at, np.arange(len(data))):

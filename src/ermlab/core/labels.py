@@ -140,7 +140,8 @@ class Labels:
         names = {keys[spelling]: spelling for spelling in sorted(keys, reverse=True)}
         order = ["0", "1"] if names.keys() == {"0", "1"} else sorted(names, key=names.__getitem__)
         position = {key: k for k, key in enumerate(order)}
-        codes = np.array([position[keys[item]] for item in items], np.intp)
+        of_spelling = {spelling: position[key] for spelling, key in keys.items()}
+        codes = np.fromiter(map(of_spelling.__getitem__, items), np.intp, len(items))
         return cls(Classes(tuple(names[key] for key in order)), codes)
 
     def __len__(self) -> int:
@@ -180,6 +181,8 @@ def as_labels(values: Any, name: str) -> Array:
         _refuse_any(np.isnat(labels), labels, name)
         return labels
     items = labels.tolist()
+    if items and set(map(type, items)) == {str}:
+        return labels
     is_text = np.array([isinstance(item, str | bytes) for item in items], bool)
     if not is_text.any():
         _refuse_any(list(map(is_null, items)), items, name)

@@ -12,8 +12,9 @@ def as_ranks_if_text(values: Array) -> Floats:
     """Return numbers as they are, and text as its rank among the distinct texts. NaN is missing."""
     if values.dtype != object:
         return values.astype(float, copy=False)
-    ranks = pl.Series(values.tolist(), dtype=pl.String).rank("dense")
-    return ranks.cast(pl.Float64).fill_null(np.nan).to_numpy()
+    cells = pl.Series(values.tolist(), dtype=pl.String)
+    ranks = cells.cast(pl.Enum(cells.drop_nulls().unique().sort())).to_physical()
+    return ranks.cast(pl.Float64).fill_null(np.nan).to_numpy() + 1
 
 
 def are_whole(values: Floats) -> bool:

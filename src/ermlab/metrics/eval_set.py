@@ -308,7 +308,8 @@ class EvalSet:
             return 1 - self.predicted[np.arange(len(self)), self.truth]
         if takes is not Output.RANKING:
             return (self.predicted != self.truth).astype(float)
-        negative, positive = (np.sort(self.predicted[self.truth == k]) for k in (0, 1))
-        above = 1 - negative.searchsorted(self.predicted) / max(len(negative), 1)
-        below = positive.searchsorted(self.predicted, "right") / max(len(positive), 1)
-        return np.where(self.truth == 1, above, below)  # The share that is on the wrong side.
+        levels = np.unique(self.predicted, return_inverse=True)[1]
+        negative, positive = (np.bincount(levels, self.truth == k) for k in (0, 1))
+        above = 1 - (negative.cumsum() - negative) / max(negative.sum(), 1)
+        below = positive.cumsum() / max(positive.sum(), 1)
+        return np.where(self.truth == 1, above[levels], below[levels])  # The share ranked wrongly.

@@ -74,7 +74,8 @@ class RankingMetric(Metric):
     def _of_totals(self, totals: Floats) -> Floats:
         parts = self._parts(totals)
         has_both = (totals.reshape(len(totals), 2, -1).sum(axis=2) > 0).all(axis=1)
-        return np.where(has_both, parts.max(axis=1) if self.is_maximum else parts.sum(1), math.nan)
+        values = parts.max(axis=1) if self.is_maximum else parts.sum(axis=1)
+        return np.where(has_both, np.minimum(values, 1), math.nan)  # A sum may round above 1.
 
 
 @dataclass(frozen=True)

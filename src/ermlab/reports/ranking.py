@@ -41,9 +41,11 @@ def verdict(result: Result, standings: Standings) -> Verdict:
 
 def leaderboard(result: Result, standings: Standings) -> Iterator[Block]:
     """Yield each model's interval and ranks, from the best as measured."""
-    rows = []
+    rows, place = [], wording.digits(result.entries[0]).place
     for model, entry in zip(standings.models, result.entries, strict=True):
-        bar = bars.of_certificate(model.name, wording.digits(entry), [], _ranks(model))
+        own = wording.digits(entry)
+        written = replace(own, place=min(own.place, place))
+        bar = bars.of_certificate(model.name, written, [], _ranks(model))
         said = "in doubt" if result.is_in_doubt else "may be best" * model.may_be_best
         rows.append(replace(bar, verdict=said, tone="open" if said else ""))
     if not result.is_in_doubt and sum(model.may_be_best for model in standings.models) == 1:

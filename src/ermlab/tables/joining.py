@@ -108,7 +108,7 @@ def key_texts(table: Table, names: Sequence[str]) -> pl.Series:
     """Return a text for each row of the grid, or null. 7 and 7.0 are one key, but 007 is not."""
     parts = [
         table.parser.text(name, table.grid.columns[name], ("",))
-        .str.replace(r"^(-?\d+)\.0+$", "${1}")
+        .str.replace(r"^(-?\d+)[.,](?:00?|0{4,})$", "${1}")
         .str.normalize("NFC")
         for name in names
     ]

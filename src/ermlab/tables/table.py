@@ -119,7 +119,7 @@ class Table:
 
     def holds_booleans(self, name: str) -> bool:
         """Return whether all cells with a value say true or false."""
-        if self.grid.columns[name].dtype.is_numeric():
+        if self.parser.plain(name) is not None:
             return False
         words = self._text(name, MISSING_TEXT).drop_nulls().str.to_lowercase()
         return bool(len(words)) and bool(words.is_in(["true", "false"]).all())
@@ -236,6 +236,7 @@ def readable_columns(table: Table, names: Iterable[str]) -> Iterator[Column]:
 
 def _objects(cells: pl.Series) -> Array:
     """Return text with one form of each accent and blank, and one string for each distinct cell."""
-    distinct = cells.drop_nulls().unique().sort().str.replace_all(r"\p{Zs}", " ")
-    codes = cells.rank("dense").fill_null(0).to_numpy()
-    return np.array([None, *distinct.str.normalize("NFC")], object)[codes]
+    distinct = cells.drop_nulls().unique()
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    spelled = distinct.str.replace_all(r"\p{Zs}", " ").str.normalize("NFC")
+    return np.array([*spelled, None], object)[codes]

@@ -244,7 +244,7 @@ def _read_rows(
     else:
         known, held_out = from_tables.read_truths(table.take(order), truth, takes)
         rows = order[known]
-    missing, timeline = np.setdiff1d(order, rows), None
+    missing, timeline = np.delete(np.arange(len(table)), rows), None
     findings: list[Finding] = list(held_out.findings)
     if truth is None and len(missing):
         places = table.origin.places(np.isin(np.arange(len(table)), missing))

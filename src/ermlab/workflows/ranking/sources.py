@@ -1,6 +1,7 @@
 """Which tables a ranking reads, and what their models are called."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -47,10 +48,12 @@ def _files(path: Path) -> list[Path]:
 
 
 def model_names(tables: Mapping[str, Table]) -> list[str]:
-    """Return the models that the logs name, unless that would merge two runs on one task."""
-    runs = [(t.log.model, t.log.task) for t in tables.values() if t.log and t.log.model]
-    names = [model for model, _ in runs]
-    return names if len(set(runs)) == len(tables) and len(set(names)) > 1 else list(tables)
+    """Return the models that the logs name. Several runs on one task each get their file's too."""
+    runs = {file: (t.log.model, t.log.task) for file, t in tables.items() if t.log and t.log.model}
+    if len(runs) < len(tables) or len({model for model, _ in runs.values()}) == 1:
+        return list(tables)
+    times = Counter(runs.values())
+    return [f"{run[0]} ({file})" if times[run] > 1 else run[0] for file, run in runs.items()]
 
 
 def check_number_of_models(n_models: int, least: int = 2) -> None:
