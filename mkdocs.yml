@@ -1,4 +1,4 @@
-# Zensical, the successor of Material for MkDocs, reads this file. See docs/writing-docs.md.
+# Zensical, the successor of Material for MkDocs, reads this file. See docs/architecture.md.
 site_name: ermlab
 site_description: This model fits its training data, but does it generalize?
 site_dir: build/site
@@ -25,12 +25,12 @@ extra_css:
 extra:
   polyfills:
     - assets/iframe-worker.js  # Without a copy, the offline plugin loads it from the network.
-  # Zensical loads a Markdown extension only by import, and ours is .ci/formulas.py.
+  # Zensical loads a Markdown extension only by import, and ours are in .ci/.
   import_path: !!python/object/apply:site.addsitedir [.ci]
 
 markdown_extensions:
   - formulas:Formulas
-  - md_in_html  # For the gallery.
+  - readme:Readme
   - tables
   - toc:
       permalink: true
@@ -62,53 +62,35 @@ nav:
   - Start:
       - getting-started.md
       - reading-the-report.md
-      - gallery.md
       - alternatives.md
       - glossary.md
   - Measure a model:
-      - Confidence intervals: confidence-intervals.md
-      - Compare two models: compare-models.md
-      - Choose a threshold: thresholds.md
-      - Evaluate a language model: language-models.md
-      - How many test rows?: test-set-size.md
-      - Cross-validation, or no test set: cross-validation.md
+      - Intervals and comparisons: confidence-intervals.md
+      - Language models: language-models.md
+      - Rare events and small studies: rare-events.md
   - Audit and sign off:
       - Audit a table: audit.md
-      - Your model: your-model.md
       - Detect data leakage: checks.md
-      - Weak slices and drift: slices.md
       - Sign off a model: signing-off.md
-      - Test for fairness: fairness.md
-      - Sign off a classifier: sign-off-classifier.md
-      - Rare events and weights: rare-events.md
-      - Sign off a regressor: sign-off-regressor.md
-      - A small clinical study: clinical-study.md
+      - Fairness and weak slices: fairness.md
       - Forecasts and monitoring: time.md
       - Gate a model in CI: ci.md
   - Fit and deploy:
       - Kernel regression without tuning: kernel-regression.md
-      - Save, predict, export to ONNX: export.md
-      - Parallel runs and large data: large-data.md
+      - Save, predict and export: export.md
   - Study and teach:
-      - Explore with sliders: explore.md
       - Reach zero training error: twins.md
       - Check for overfitting: overfitting.md
-      - Learning curves and sweeps: learning-curves.md
-      - Your PyTorch network: pytorch.md
-      - Test a generalization measure: measures.md
+      - Learning curves and measures: learning-curves.md
       - Run the theory's experiments: experiments.md
   - Explanations:
-      - Certificates: certificates.md
-      - Metrics and their bounds: metrics.md
+      - Certificates and metrics: certificates.md
       - Bounds from training rows: training.md
-      - Histograms and their twins: histograms.md
-      - Exact ReLU networks: networks.md
+      - Histograms and ReLU networks: networks.md
       - Kernel machines: kernels.md
-      - How a diagnosis is made: laboratory.md
-      - The theory's inequalities: bounds.md
       - The paper's theorems: theorems.md
-      - From the sources to the code: sources.md
   - Reference:
+      - Commands, options and limits: reference.md
       - Python:
           - Overview: api/index.md
           - api/tables.md
@@ -125,15 +107,6 @@ nav:
           - api/explore.md
           - api/measures.md
           - api/bounds.md
-      - Command line: command-line.md
-      - Options: options.md
-      - JSON: json.md
       - Reading tables: tables.md
-      - Labels and probabilities: labels.md
-      - findings.md
-      - Model file format: files.md
-      - limits.md
       - benchmarks.md
-  - Contributing:
       - architecture.md
-      - writing-docs.md

@@ -35,7 +35,7 @@ COMMANDS = [
     " --model sklearn.discriminant_analysis:LinearDiscriminantAnalysis"
     " --against sklearn.tree:DecisionTreeClassifier --require auc>=0.7 --holdout 0.4"
     " --title 'Predicting fast progression of diabetes' --out demo",
-    # The leak of docs/reading-the-report.md.
+    # The leak of docs/checks.md.
     "audit taxed_houses.csv --target price --model sklearn.linear_model:Ridge"
     " --metric rmse --require q90<=65 --no-twins --out leak",
     # The first example of docs/signing-off.md.

@@ -1,4 +1,14 @@
-"""Rows that repeat other rows, exactly or nearly, more often than chance explains."""
+"""Rows that repeat other rows, exactly or nearly, more often than chance explains.
+
+An exact copy has the same inputs and target, apart from serial numbers and timestamps. A near one
+has a similar target, and is much closer than the twelfth-nearest neighbour. An interpolated row
+lies on a line with two others of its class. Chance is estimated from the frequencies of the values,
+from rows that differ in one column, and from the dimension of the data around a row.
+
+Rows with equal inputs and different targets show that separate cases can be equal. Such a table, or
+one of predictions, needs other evidence: a finely measured target that repeats too, or counts that
+no independent sample has, such as every row occurring three times.
+"""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,6 +1,10 @@
 """Columns that say that the rows are no plain sample: weights, folds, or several scorings.
 
 Weights and folds leave no trace in the values, so these two go by a column's name.
+
+A column that is only named like `weight` counts if it has one value for each class. Scorings are
+pooled if nearly every case occurs under each value of a column, with significantly different
+results.
 """
 
 import re

@@ -2,6 +2,11 @@
 
 The other inputs predict such a column only by way of the target, and say nothing of its noise.
 They do about a cause of the target: given the target, if another cause is high, it must be low.
+
+A column is `perfect` if it alone leaves at most 0.2% of a constant's loss, or 2% for classes. It
+also counts as an echo if it leaves at most 5%, and a third of what the other inputs leave, although
+those remove at least a quarter. Noisy measurements of the class are cleared if they make up most of
+the inputs, or if there are two and nothing else predicts it: those classes simply lie far apart.
 """
 
 from collections.abc import Collection, Mapping

@@ -1,4 +1,9 @@
-"""A column that names a customer, patient or the like, whose rows are not independent."""
+"""A column that names a customer, patient or the like, whose rows are not independent.
+
+It needs the equivalent of 20 equally frequent values, or of 8 if they are codes or evenly sized. An
+input with fewer than 35 values may hold plain categories, so a rise in loss on new values is only a
+note, unless it looks like ids or another input is nearly constant within each value.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

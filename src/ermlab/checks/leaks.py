@@ -2,6 +2,14 @@
 
 All suspects are set aside together, so that none can hide another. Each is then judged against the
 rest of the inputs.
+
+A sum or a product of inputs is a leak if it leaves a millionth of the target's variance, or 0.2% if
+all its coefficients have one size. Beside one clear leak, weaker evidence is enough to name another
+column. A column that alone leaves at most 5% of a constant's loss, and shows no sign, gets a note.
+
+A complete column of dates beside a numeric target is left to the check of order. A backtest clears
+a column that only grows with time, or that leaves more than half the loss of the previous value, as
+a lag does.
 """
 
 import math

@@ -2,6 +2,10 @@
 
 That shows in one of two ways. A model that cannot use a row's neighbours makes like errors on them.
 One that can has small and unrelated errors, which grow once whole stretches are held out.
+
+Sorting independent rows is no flaw. So errors are compared only among rows that sorting cannot tell
+apart, or over short distances if the sorted column has many values, which misses a slow drift. A
+file that is sorted by its target, or predictions that are sorted by their error, get no finding.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Sets of rows, marked by one column, with far purer targets than the other inputs explain."""
+"""Sets of rows, marked by one column, with far purer targets than the other inputs explain.
+
+A set must have significantly few exceptions, and remove at least 4% of the loss. The less it
+removes, the purer it must be. A value that only rules out a rare class must remove 30%.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Sequence

@@ -1,4 +1,8 @@
-"""The orders that rows may have come in, and whether neighbours in one are alike."""
+"""The orders that rows may have come in, and whether neighbours in one are alike.
+
+A column may hold times if it has dates, numbers in the range of spreadsheet days, YYYYMMDD or Unix
+time, or a counter with at least 60 evenly spaced values.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

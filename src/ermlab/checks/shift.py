@@ -1,4 +1,8 @@
-"""A test table that can be told from the training table."""
+"""A test table that can be told from the training table.
+
+The classifier sees the inputs and the target. Each group counts once, and the tables must also
+differ without their repeated rows.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""How far each input's distribution moved between two tables: the population stability index."""
+"""How far each input's distribution moved between two tables: the population stability index.
+
+The bins are the training rows' round deciles or common categories, with one for rare and new
+categories and one for missing values. Shares are by weight, and each gets half a row of the smaller
+table, so that an empty bin stays finite. The level of chance comes from a χ² approximation.
+"""
 
 import math
 from collections.abc import Iterable

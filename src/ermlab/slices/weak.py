@@ -1,4 +1,8 @@
-"""Weak slices: where a model is certified to fail more often than on the other rows."""
+"""Weak slices: where a model is certified to fail more often than on the other rows.
+
+The bounds are on the mean chance of a failure for a slice's rows, given their columns. Each slice
+also stands out among the rows that the earlier ones leave. Several candidates split δ.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace

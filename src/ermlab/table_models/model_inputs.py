@@ -1,4 +1,8 @@
-"""The forms in which a user's model can be given the rows of a table."""
+"""The forms in which a user's model can be given the rows of a table.
+
+A pipeline does not get the columns that its `ColumnTransformer` drops. LightGBM and XGBoost get the
+category dtype, with the levels that they were fitted on.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

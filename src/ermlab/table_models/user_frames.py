@@ -2,6 +2,10 @@
 
 ermlab's own reading only says where the table is in the file, so that the rows are the same. No
 cell is cleaned.
+
+The user's `na` and `text` reach pandas as `na_values` and `dtype=str`, and blanks before the file's
+names as `skipinitialspace`. An audit falls back on a plain reading if a fitted model fails with
+those, or fits the training rows clearly better without. A pipe's cells come trimmed.
 """
 
 import io
