@@ -83,6 +83,7 @@ bench: .venv/has-bench
 	$(BIN)/python benchmarks/weak_slices.py power false time $(if $(MIXED),--data $(MIXED))
 	$(BIN)/python benchmarks/folds.py
 	$(BIN)/python benchmarks/fairness.py $(if $(PREDICTIONS),--data $(PREDICTIONS))
+	$(BIN)/python benchmarks/leaderboards.py validity time million $(if $(PREDICTIONS),humaneval judges --data $(PREDICTIONS))
 	$(BIN)/python benchmarks/validity.py
 	$(BIN)/python benchmarks/metric_bounds.py validity auc threshold speed $(if $(DATA),rmse --data $(DATA))
 	$(BIN)/python benchmarks/curves.py one_class coverage speed

@@ -42,6 +42,7 @@ COMMANDS = [
     "certify test.csv --truth outcome --prediction score --positive sick --threshold 0.5"
     " --metric f1 --require recall>=0.95 --require precision>=0.9"
     " --title 'Screening model 2' --author 'Model risk' --out filed",
+    "rank logs --out ranks",  # Of docs/language-models.md.
     "explore --out explorer.html",
 ]
 
@@ -57,6 +58,7 @@ PICTURES = {
     "report-twins.png": (DEMO, TWINS, TWINS),
     "report-leak.png": (LEAK, "h1", ".verdict"),
     "sign-off.png": (SIGN_OFF, "h1", ".key"),
+    "ranking.png": ("ranks/ranking.html", "h1", ".wide"),
     "explorer.png": ("explorer.html", "#twins", "#twins"),
 }
 

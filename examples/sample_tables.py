@@ -58,3 +58,18 @@ is_fraud = rng.permutation(4400) < 400
 risk = 1 / (1 + np.exp(9.8 - 3 * rng.normal(3 * is_fraud, 1)))
 cases = {"outcome": np.where(is_fraud, "fraud", "legit"), "score": risk.round(6)}
 pl.DataFrame(cases).write_csv(folder / "fraud.csv")
+
+# Five language models on 500 questions, as lm-evaluation-harness logs them with --log_samples.
+ease = rng.normal(0, 1.5, 500)
+for name, skill in {"large": 1.5, "tuned": 1.35, "medium": 0.9, "small": 0.6, "tiny": -0.5}.items():
+    is_right = ease + skill + rng.logistic(size=500) > 0
+    samples = pl.DataFrame({"doc_id": range(500), "acc": 1.0 * is_right})
+    samples = samples.with_columns(filter=pl.lit("none"), filtered_resps=pl.lit([""]))
+    (folder / "logs" / name).mkdir(parents=True, exist_ok=True)
+    samples.write_ndjson(folder / "logs" / name / "samples_sums_2025-01-31T12-00-00.jsonl")
+
+# A lenient judge's verdicts on 3,000 answers. People have checked 300, drawn at random.
+is_good = rng.random(3000) < 0.61
+judge, people = is_good | (rng.random(3000) < 0.2), pl.Series(is_good)
+people = people.set(pl.Series(rng.permutation(3000) >= 300), None)
+pl.DataFrame({"judge": judge, "people": people}).write_csv(folder / "judged.csv")
