@@ -1,7 +1,7 @@
 """Rankings and corrected judges: how often they are wrong, how wide they are, and their time.
 
-`validity` simulates leaderboards with known true ranks. A model's true ranks run from 1 + the number
-of better models to k − the number of worse ones, and an interval must hold them all. `humaneval`
+`validity` simulates leaderboards with known ranks. A model's true ranks run from 1 + the number of
+better models to k − the number of worse ones, and an interval must hold them all. `humaneval`
 and `judges` take real tables from the folder. `time` and `million` are for an idle machine.
 """
 

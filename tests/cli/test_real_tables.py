@@ -252,7 +252,7 @@ def test_a_dot_is_a_gap_whether_or_not_the_task_is_named(frame):
     for task in ("", "--task classification"):
         assert "25 rows in which 'y' is empty" in run(f"fit t.csv --target y {task} --out m")
         assert ermlab.load("m").classes_.tolist() == [0, 1]
-    assert "whose truth is known" in " ".join(audit(f"t.csv --target y {QUICK}")["assumptions"])
+    assert "that need a truth" in " ".join(audit(f"t.csv --target y {QUICK}")["assumptions"])
 
 
 def test_a_flag_without_effect_is_pointed_out():

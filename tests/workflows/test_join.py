@@ -61,6 +61,18 @@ def test_rows_that_where_leaves_out_need_no_partner(tables):
         assert (result.passed, result.data.rows) == (True, 200)
 
 
+def test_another_models_rows_do_not_excuse_missing_predictions(tables):
+    solution, submission = tables
+    long = pd.concat(
+        [submission[:200].assign(model="a"), submission.assign(model="b")], ignore_index=True
+    )
+    for first, second in [(solution, long), (long, solution)]:
+        passed = [
+            ermlab.sign_off(first, join=second, where=f"model={m}", **ASKED).passed for m in "ab"
+        ]
+        assert passed == [False, True]
+
+
 def test_a_table_to_look_up_may_serve_many_rows_and_have_spare_ones(rng):
     rows = pd.DataFrame({"shop": rng.integers(4, size=400), "ok": rng.random(400) < 0.9})
     shops = pd.DataFrame({"shop": range(6), "region": list("aabbcc")})

@@ -64,6 +64,26 @@ def test_labels_only_where_the_judge_passed_are_serious(rng):
     assert (result.passed, result.findings[0].kind) == (False, "biased_labels")
 
 
+@pytest.mark.parametrize("role", ["time", "weight", "group"])
+def test_labels_that_go_with_a_time_a_weight_or_a_size_are_serious(rng, role):
+    table = judged(rng, n_labels=4000)
+    position = np.arange(4000)
+    table["x"] = {
+        "time": position,
+        "weight": 1 + (position > 999),
+        "group": np.where(position < 1000, position, 1000 + position // 30),
+    }[role]
+    table.loc[(position >= 1000) | (rng.random(4000) < 0.6), "human"] = np.nan
+    kinds = {f.kind for f in ermlab.sign_off(table, **COLUMNS, **{role: "x"}).findings}
+    assert "biased_labels" in kinds
+
+
+def test_the_first_rows_of_a_shuffled_file_are_a_random_part(rng):
+    table = judged(rng, n_labels=4000).assign(id=range(4000))
+    table.loc[300:, "human"] = np.nan
+    assert ermlab.sign_off(table, **COLUMNS)
+
+
 def test_labels_on_whole_random_groups_are_not(rng):
     table = judged(rng, n_labels=4000).assign(question=np.arange(4000) // 4)
     table["topic"] = rng.choice(list("abcdefgh"), 1000).repeat(4)
@@ -85,6 +105,9 @@ def test_labels_may_come_in_a_file_of_their_own(rng):
     labels = table[["id", "human"]].dropna()
     apart = ermlab.sign_off(table[["id", "judge"]], join=labels, on="id", **COLUMNS)
     assert apart
+    assert not ermlab.sign_off(
+        table[["id", "judge"]], join=labels.replace({"human": {0: None}}), on="id", **COLUMNS
+    )
     assert apart.to_frame().equals(ermlab.sign_off(table, **COLUMNS).to_frame())
 
 

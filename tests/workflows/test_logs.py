@@ -17,17 +17,17 @@ from ermlab.cli import app
 LOGS = Path(__file__).with_name("inspect_logs")
 
 
-def inspect_log(path, values, status="success", total=None):
+def inspect_log(path, values, status="success", total=None, config=(), **more):
     """Write a .json log from each sample's values by epoch. None is a sample that failed."""
     samples = [
         {"id": k, "epoch": epoch, "scores": None if value is None else {"match": {"value": value}}}
         for k, own in enumerate(values)
         for epoch, value in enumerate(own, 1)
     ]
-    run = {"task": "sums", "model": path.stem, "config": {}, "dataset": {}}
+    run = {"task": "sums", "model": path.stem, "config": dict(config), "dataset": {"samples": 500}}
     results = {"total_samples": total or len(samples)}
     log = {"version": 2, "status": status, "eval": run, "results": results, "samples": samples}
-    path.write_text(json.dumps(log, indent=2))
+    path.write_text(json.dumps(log | more, indent=2))
     return path
 
 
@@ -76,6 +76,46 @@ def test_a_run_that_was_cut_short_does_not_pass(tmp_path):
     log = inspect_log(tmp_path / "a.json", [["C"]] * 100, status="cancelled", total=500)
     result = ermlab.sign_off(log, require="score>=0.5")
     assert (result.passed, result.findings[0].kind) == (False, "missing_items")
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_limit_needs_shuffled_samples(tmp_path, is_shuffled):
+    config = {"limit": 100, "sample_shuffle": is_shuffled}
+    log = inspect_log(tmp_path / "a.json", [["C"]] * 100, config=config)
+    assert ermlab.sign_off(log, require="score>=0.5").passed == is_shuffled
+
+
+def test_epochs_are_reduced_as_the_log_has_them(tmp_path):
+    reduced = [{"sample_id": k, "value": value} for k, value in enumerate([1, 0, 0, 0])]
+    log = inspect_log(
+        tmp_path / "a.json",
+        ["CC", "CI", "IC", "CI"],
+        config={"epochs_reducer": ["at_least_2"]},
+        reductions=[{"scorer": "match", "reducer": "at_least_2", "samples": reduced}],
+    )
+    assert ermlab.sign_off(log).metrics["score"].empirical == 0.25
+
+
+def test_epochs_do_not_pool_the_models_of_a_ranking(tmp_path, rng):
+    for name, skill in [("a", 0.9), ("b", 0.3)]:
+        inspect_log(
+            tmp_path / f"{name}.json", np.where(rng.random((80, 3)) < skill, "C", "I").tolist()
+        )
+    ranking = ermlab.rank(tmp_path)
+    assert (bool(ranking), ranking.best) == (True, ["a"])
+
+
+def test_a_filter_is_chosen_only_in_the_tasks_that_have_it(tmp_path):
+    for model in "ab":
+        harness_log(tmp_path / model, {"strict": [0] * 10, "loose": [1] * 10}, "sums")
+        harness_log(tmp_path / model, {"none": [0] * 30}, "products")
+    assert ermlab.rank(tmp_path, where="filter=loose").metrics["score"].empirical == 0.25
+
+
+def test_logs_that_were_concatenated_are_refused(tmp_path):
+    (both := tmp_path / "a.eval").write_bytes(b"".join(map(Path.read_bytes, LOGS.iterdir())))
+    with pytest.raises(InputError):
+        ermlab.sign_off(both)
 
 
 def test_filters_are_never_pooled_and_the_advice_works(tmp_path):

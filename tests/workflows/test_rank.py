@@ -156,6 +156,20 @@ def test_a_missing_item_that_cannot_matter_is_named_in_a_note(rng):
     assert (ranking.best, ranking.data.rows) == (["m0"], 399)
 
 
+def test_ranks_hold_whatever_a_few_missing_scores_were(rng):
+    wide = wide_scores(rng, [2, 0, 0], n=4000).assign(m2=lambda t: t["m1"])
+    wide.loc[rng.permutation(np.flatnonzero(wide["m1"]))[:40], "m2"] = 0
+    wide.loc[rng.permutation(np.flatnonzero(wide["m1"] == 0))[:190], ["m1", "m2"]] = np.nan, 1
+    ranking = ermlab.rank(wide, score=list(wide), score_range=(0, 1))
+    assert (bool(ranking), ranking.ranks) == (True, {"m0": (1, 1), "m1": (2, 3), "m2": (2, 3)})
+
+
+def test_missing_truths_leave_a_ranking_in_doubt(rng):
+    wide = wide_scores(rng, [1, 0]).assign(y=np.where(rng.random(400) < 0.4, np.nan, 1))
+    ranking = ermlab.rank(wide, truth="y", prediction=["m0", "m1"], metric="accuracy")
+    assert serious(ranking) == ["missing_truth"]
+
+
 def test_the_items_that_are_said_to_be_needed_separate_the_leaders():
     block = pd.DataFrame({"a": [1] * 12 + [0] * 8 + [1] * 30, "b": [0] * 12 + [1] * 38}, dtype=bool)
     needed = ermlab.rank(block, score=["a", "b"]).standings.n_needed

@@ -91,8 +91,7 @@ def test_errors_name_options_as_the_caller_types_them():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (np.zeros((3, 2)), "path, or a pandas or polars DataFrame; got ndarray"),
-        (pl.LazyFrame({"y": [1]}), r"Pass data.collect\(\)"),
+        (np.zeros((3, 2)), "got ndarray"),
         (pd.DataFrame([[1, 1, 0]], columns=["y", "p", "p"]), "'p' twice"),
         (pd.DataFrame({"y": [1, 0], "p": [1, None]}), "lacks one in row 1"),
     ],

@@ -28,7 +28,7 @@ _OF_SAMPLES = re.compile(
 )
 _MAY_BE = re.compile(rf"(.* )?{_WEIGHT}( .*)?")
 _FOLDS = re.compile(r"((cv|k|test|val|outer) ?)?folds?( ?\d+.*| (i|n)\w*)?|resample|cv( split)?")
-_MAX_CLASSES, _MAX_SCORINGS, _MIN_Z = 100, 100, 4.0
+_MAX_CLASSES, _MAX_SCORINGS, _MIN_Z, _JUDGE_Z = 100, 100, 4.0, 3.2
 
 
 def unused_weights(data: CheckInput) -> Iterator[Finding]:
@@ -106,20 +106,30 @@ def biased_labels(data: CheckInput) -> Iterator[Finding]:
     """Yield a column, or the judge's score, that goes with whether people scored a row."""
     assert data.is_labelled is not None
     chosen = data.is_labelled - data.is_labelled.mean()
-    for name in (*data.predictions, *data.others) if chosen.any() else ():
-        ranks, codes = rows.centred_ranks(data.numbers(name)), rows.codes_of(data.numbers(name))
+    # A row's number says nothing in a shuffled file. Its time does.
+    columns = {
+        n: data.numbers(n) for n in data.columns if n in data.named or not _counts_rows(data, n)
+    }
+    columns["the size of its group"] = 1.0 * np.bincount(data.units)[data.units]
+    for name, values in columns.items():
+        ranks, codes = rows.centred_ranks(values), rows.codes_of(values)
         levels = range(codes.max() + 1 if codes.max() < _MAX_CLASSES else 0)
-        for trait in (ranks, np.abs(ranks), *(codes == level for level in levels)):
+        is_human = (np.isnan(values) != data.is_labelled).all() and name in data.named
+        for trait in () if is_human else (ranks, np.abs(ranks), *(codes == k for k in levels)):
             centred = trait - trait.mean()
             sums = np.bincount(data.units, chosen * centred)
-            variance = max(sums @ sums, chosen.var() * (centred @ centred))
-            if abs(sums.sum()) > _MIN_Z * variance**0.5 + 1e-6:
+            error = max(sums @ sums, chosen.var() * (centred @ centred)) ** 0.5
+            if abs(sums.sum()) > (_JUDGE_Z if name in data.predictions else _MIN_Z) * error + 1e-6:
                 message = (
                     f"Whether people scored a row goes with {text.quoted(name)}, so their scores "
                     "do not stand for all rows. Have them score rows that are drawn at random."
                 )
-                yield flaw("biased_labels", message, [name], True)
+                yield flaw("biased_labels", message, {name} & data.columns.keys(), True)
                 return
+
+
+def _counts_rows(data: CheckInput, name: str) -> bool:
+    return name not in data.predictions and bool((np.diff(data.numbers(name)) == 1).all())
 
 
 def _is_set_by(classes: Floats, weights: Floats) -> bool:

@@ -31,7 +31,7 @@ def rank(
 ) -> None:
     """Find the models that may be the best, and an interval for each one's rank.
 
-    Example: ermlab rank results.csv --model model --item question --score correct --out ranks
+    Example: ermlab rank logs --out ranks
     """
     with spinner("Ranking"):
         from ermlab.reports.pages import as_json

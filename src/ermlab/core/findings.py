@@ -13,6 +13,7 @@ Kind = Literal[
     "doubtful_rows",
     "joined_lines",
     "columns_left_out",
+    "same_name",
     "number_format",
     "missing_values",
     "missing_code",

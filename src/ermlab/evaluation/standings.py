@@ -50,13 +50,20 @@ class Standings:
 
 
 def rank_models(
-    held_out: HeldOut, models: Sequence[Predictions], metric: Metric, how: BoundOptions
+    held_out: HeldOut,
+    models: Sequence[Predictions],
+    metric: Metric,
+    how: BoundOptions,
+    extremes: tuple[Floats, Floats] | None = None,
 ) -> Standings:
     """Rank k models by one-sided paired tests.
 
     A model may be the best unless another beats it at δ/(k − 1). The ranks come from Holm's method
     on all k(k − 1) tests: a rank lies between 1 + the number of models shown to be better, and k −
     the number shown to be worse.
+
+    `extremes` hold the least and the most that each model, in its column, could score on each of
+    all items, if it lacks some. A model must then win with its least against the other's most.
     """
     if metric.higher_is_better is None:
         raise InputError(
@@ -73,7 +80,10 @@ def rank_models(
     order = np.argsort(-sign * values, kind="stable")
     rows, names, k = [rows[j] for j in order], [models[j].name for j in order], len(models)
     how = with_default_seed(how, metric, rows[0])
-    tests = _PairedTests(metric, rows, sign * values[order], how)
+    least = most = rows
+    if extremes is not None:
+        least, most = ([EvalSet(truth=c, predicted=c) for c in e.T[order]] for e in extremes)
+    tests = _PairedTests(metric, least, most, sign * values[order], how)
 
     beats = tests.holm(how.delta)
     each = how.share(1 / (k - 1))
@@ -97,15 +107,21 @@ def rank_models(
 
 
 class _PairedTests:
-    """Whether model i is better than model j at some level.
+    """Whether model i of the `rows` is better than model j of the `rivals`, at some level.
 
     Each answer is the engine's bound on the difference. To spare most of those, a pair is taken to
     pass at any level above `_passes_at`, and to fail at any below `_fails_at`, both as logarithms.
     """
 
     def __init__(
-        self, metric: Metric, rows: Sequence[EvalSet], values: Floats, how: BoundOptions
+        self,
+        metric: Metric,
+        rows: Sequence[EvalSet],
+        rivals: Sequence[EvalSet],
+        values: Floats,
+        how: BoundOptions,
     ) -> None:
+        self._rivals = rivals
         self._metric, self._rows, self._how, self.are_proved = metric, rows, how, True
         self._fails_at = np.where(values[:, None] > values, -np.inf, np.inf)
         self._passes_at = np.full(self._fails_at.shape, np.inf)
@@ -134,7 +150,7 @@ class _PairedTests:
     def _passes(self, i: int, j: int, level: float) -> bool:
         if self._fails_at[i, j] <= math.log(level) < self._passes_at[i, j]:
             how = replace(self._how, delta=level)
-            found = interval_of(self._metric, self._rows[i], self._rows[j], how)
+            found = interval_of(self._metric, self._rows[i], self._rivals[j], how)
             self.are_proved &= found.approximation is None
             if found.lower > 0 if self._metric.higher_is_better else found.upper < 0:
                 self._passes_at[i, j] = math.log(level)
@@ -152,16 +168,17 @@ class _PairedTests:
         """
         metric, first = self._metric, self._rows[0]
         assert isinstance(metric, MeanMetric)
-        each = [metric.row_values(own) for own in self._rows]
+        each = [metric.row_values(own) for own in (*self._rows, *self._rivals)]
         each = [own if metric.higher_is_better else -own for own in each]
         weights = each[0].counted * first.weights_or_ones
         sums = (lambda values: values) if first.groups is None else first.groups.sums
         heaviest = 1.0 if first.groups is None else first.groups.heaviest
         totals = np.array([sums(weights * own.values) for own in each]) / heaviest
-        totals -= totals.mean(axis=0)  # It leaves the differences, and less to round.
-        products, total = totals @ totals.T, totals.sum(axis=1)
-        squares = products.diagonal()[:, None] + products.diagonal()
-        S, V = total[:, None] - total, (1 + _ROUNDING) * squares - 2 * products
+        # Centring leaves the differences as they are, and less to round.
+        ours, theirs = np.split(totals - totals.mean(axis=0), 2)
+        squares = (ours**2).sum(axis=1)[:, None] + (theirs**2).sum(axis=1)
+        S = ours.sum(axis=1)[:, None] - theirs.sum(axis=1)
+        V = (1 + _ROUNDING) * squares - 2 * ours @ theirs.T
         sizes = sums(weights) / heaviest
         with np.errstate(all="ignore"):
             spread = np.sqrt(np.maximum(V - S**2 / np.count_nonzero(sizes), 0))
@@ -169,7 +186,7 @@ class _PairedTests:
             self._fails_at = np.maximum(self._fails_at, log_ndtr(-_Z_ALLOWANCE * self._promise))
         is_even = bool((sizes[sizes > 0] > 1 - 1e-12).all())
         if is_even and not is_reweighted(metric, first.groups, self._how, paired=True):
-            limited = [own.with_finite_limits() for own in each]
+            limited = [own.with_finite_limits() for own in each[: len(ours)]]
             R = np.array([own.high for own in limited]) - np.array([[own.low] for own in limited])
             S, V = np.maximum(S - R, 0) * (1 - _ROUNDING), V + R**2
             halved = math.log(2) * metric.lacks_range  # As in any bound without a range.

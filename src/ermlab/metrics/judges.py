@@ -116,12 +116,23 @@ class JudgeAgreement(HumanScore):
         return RowValues.of(1.0 * (people.values == judged), 0.0, 1.0, is_binary=True)
 
 
+@dataclass(frozen=True, kw_only=True)
+class JudgeScore(MeanScore):
+    """The judge's own mean, on all rows."""
+
+    name: ClassVar[str] = "judge's mean score"
+
+    def assumptions(self) -> tuple[str, ...]:
+        return super().assumptions()[1:]
+
+
 def judged_metrics(
     score_range: tuple[float, float] | None, *, corrected: bool
 ) -> dict[str, Metric]:
     """Return the metrics of a run with people's labels, by name."""
     return {
         "score": (CorrectedScore if corrected else HumanScore)(score_range=score_range),
+        "judge_score": JudgeScore(score_range=score_range),
         "judge_bias": JudgeBias(score_range=score_range),
         "judge_agreement": JudgeAgreement(score_range=score_range),
     }

@@ -67,7 +67,7 @@ def of_pairs(standings: Standings) -> tuple[str, str]:
     names, k = [model.name for model in standings.models], len(standings.models)
     beats = np.array([np.isin(names, model.beats) for model in standings.models])
     side, is_named = min(2 + 0.16 * k, 7.5), k <= _MOST_NAMED_MODELS
-    axes = Figure(figsize=(side + 2, side), layout="constrained").subplots()
+    axes = Figure(figsize=(side + 2.4, side), layout="compressed").subplots()
     shades = ListedColormap(["#f0b98d", "#e4e4e4", BLUE])
     cells = np.ma.masked_where(np.eye(k, dtype=bool), 1.0 * beats - beats.T)
     edges = np.arange(k + 1) + 0.5

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ermlab.core import text
+from ermlab.core.options import option
 from ermlab.evaluation.standings import ModelRank, Standings
 from ermlab.reports import bars, wording
 from ermlab.reports.blocks import Bars, Block, Pictures, Text, Verdict
@@ -17,17 +18,21 @@ def verdict(result: Result, standings: Standings) -> Verdict:
     first, second = standings.models[:2]
     best, entry = [model.name for model in standings.models if model.may_be_best], result.entries[0]
     found, k = entry.certificate, len(standings.models)
-    value = f"{wording.label(entry)} of {wording.digits(entry).interval()}"
+    value = f"{wording.label(entry)} is {wording.digits(entry).interval()}"
     hedge = "" if standings.proved else " The tests are approximate."
+    if found.approximation == "no_range":
+        needed = option("y_range" if result.data.target else "score_range")
+        hedge = f" Without {needed}, the tests are approximate."
     if len(best) == 1:
-        reason = f"It beats {'the other model' if k == 2 else f'all {k - 1} others'}"
+        reason = f"It beats {second.name if k == 2 else 'every other model'}, and its {value}."
         advice = f"Confirm that these {wording.units(result)}s are like the cases to come."
         outcome = f"{first.name} is {'' if standings.proved else 'probably '}the best"
-        return Verdict("passed", outcome, f"{reason}, with a {value}.{hedge}", advice)
+        return Verdict("passed", outcome, reason + hedge, advice)
     rivals = (
         best[1:] if len(best) <= _NAMED + 2 else [*best[1:_NAMED], f"{len(best) - _NAMED} more"]
     )
-    reason = f"{first.name} leads with a {value}, but is not shown to beat {text.joined(rivals)}."
+    place = "ties for the lead" if first.value == second.value else "leads"
+    reason = f"{first.name} {place}: its {value}. It is not shown to beat {text.joined(rivals)}."
     advice = "The first two tie on these items, so choose between them by cost or speed."
     if standings.n_needed is not None:
         advice = (
@@ -37,6 +42,11 @@ def verdict(result: Result, standings: Standings) -> Verdict:
     elif first.value != second.value:
         advice = "Test on more items, or choose among these models by cost or speed."
     return Verdict("open", f"{len(best)} of {k} models may be the best", reason + hedge, advice)
+
+
+def remarks(standings: Standings) -> Iterator[str]:
+    if any(model.best_rank == 1 and not model.may_be_best for model in standings.models):
+        yield "Ranks take stricter tests, so a beaten model's range can start at 1."
 
 
 def leaderboard(result: Result, standings: Standings) -> Iterator[Block]:
@@ -55,9 +65,8 @@ def leaderboard(result: Result, standings: Standings) -> Iterator[Block]:
     sure = text.confidence(result.delta)
     yield Text(
         f"The best model is among those marked, with probability {sure}. With that probability, "
-        "all ranks also lie in their ranges at once. That takes stricter tests, so an unmarked "
-        "model's range may start at 1. The tests are paired, and can separate models whose bars "
-        "overlap.",
+        "all ranks also lie in their ranges at once. The tests are paired, and can separate models "
+        "whose bars overlap.",
         "soft",
     )
 

@@ -15,7 +15,7 @@ from ermlab.reports.results import Result
 _LEANS = 0.05  # The least share of an input that the verdict names.
 _MOST_TIMELINES = 4
 _MOST_NAMED_COLUMNS = 3
-_BESIDE_THE_VERDICT = *SLIPS, "missing_items"
+_BESIDE_THE_VERDICT = *SLIPS, "missing_items", "same_name"
 
 Parts = list[tuple[str, Iterable[Block]]]
 
@@ -89,6 +89,8 @@ def _verdict(result: Result) -> Iterator[Block]:
     if not result.is_in_doubt:
         yield from map(Text, [*verdict.comparisons(result), *slices.in_short(result)])
     yield from map(Text, verdict.on_scores(result))
+    if result.standings is not None:
+        yield from map(Text, ranking.remarks(result.standings))
     if leaders := [one.column for one in result.reliance[:3] if one.share >= _LEANS]:
         yield Text(f"The model leans most on {text.listed(leaders)}.")
     if result.data.folds:

@@ -128,7 +128,8 @@ def advice_on(result: Result, entry: Entry, decided: Decision) -> str:
     if entry.gap is not None:
         return fairness.advice_on(entry, entry.gap, decided)
     where = "" if entry.segment is None else " for this segment"
-    improve = f"Improve the model{where}, and test it on fresh rows."
+    culprit = "judge" if entry.metric.startswith("judge_") else "model"
+    improve = f"Improve the {culprit}{where}, and test it on fresh rows."
     if decided.outcome == "failed":
         return improve
     if not (wanted.is_met_by(found.empirical) or math.isnan(found.empirical)):
@@ -174,8 +175,8 @@ def on_scores(result: Result) -> Iterator[str]:
     bias, agreement = (wording.digits(overall[f"judge_{n}"]) for n in ("bias", "agreement"))
     counted = text.count(overall["score"].n_counted, bias.found.unit)
     yield (
-        f"On the {counted} that people scored, the judge's score less theirs is {bias.interval()}, "
-        f"and the share on which they agree is {agreement.interval()}."
+        f"On the {counted} that people scored, the judge's mean differs from theirs by "
+        f"{bias.interval()}, and its agreement with them is {agreement.interval()}."
     )
 
 

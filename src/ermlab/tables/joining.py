@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
+import numpy as np
 import polars as pl
 
 from ermlab.core import text
@@ -12,6 +13,7 @@ from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding, flaw
 from ermlab.core.limits import check_table_size
 from ermlab.core.options import option, option_like
+from ermlab.tables.columns import is_missing
 from ermlab.tables.table import Table
 
 _KEYS_SHOWN = 5
@@ -35,15 +37,14 @@ def joined(
     """
     pairs = [_key_columns(first, second, key) for key in on] or _no_key(first, second)
     own, theirs = (list(names) for names in zip(*pairs, strict=True))
-    every_key, their_keys = key_texts(first, own), key_texts(second, theirs)
-    keys = every_key[first.origin.positions]
+    (keys, left_out), (their_keys, their_left_out) = _keys(first, own), _keys(second, theirs)
     if (is_twice := _is_repeated(their_keys)).any():
         raise InputError(
             f"Each key must occur once in {second.origin}; it repeats "
             f"{_some(their_keys, is_twice)} ({second.origin.places(is_twice)}). Remove the "
-            f"repeats, add a column to {option('on')}, or give the two tables in the other order."
+            f"repeats, or add a column to {option('on')}. Only the first table may repeat a key."
         )
-    positions = pl.DataFrame({"key": their_keys}).with_row_index()
+    positions = pl.DataFrame({"key": their_keys, "index": second.origin.positions})
     partners = pl.DataFrame({"key": keys}).join(positions, "key", "left", maintain_order="left")
     if not (has_partner := partners["index"].is_not_null().to_numpy()).any():
         raise InputError(
@@ -55,17 +56,20 @@ def joined(
     stem = _stem(second, "joined")
     names = {n: f"{stem}.{n}" if n in first.names else n for n in second.names if n not in theirs}
     is_scored = any(first.lookup(n) is None or second.lookup(n) for n in scored)
-    is_spare = ~their_keys.is_in(every_key.implode()).fill_null(False).to_numpy()
+    is_spare = ~(_is_among(their_keys, keys) | _is_among(their_keys, left_out))
+    is_excluded = _is_among(keys, their_left_out)
     findings = [*second.grid.findings, *_on_renamed(names, second)]
     if not is_partial:
-        findings += _on_unmatched(first, keys, ~has_partner, second)
+        findings += _on_unmatched(first, keys, ~(has_partner | is_excluded), second)
+    elif not has_partner.all():
+        findings += _on_blanks(second, their_keys, scored)
     if is_scored:
         findings += (
             () if may_have_spare_rows else _on_unmatched(second, their_keys, is_spare, first)
         )
         findings += () if keys_may_repeat else _on_repeats(first, keys, own)
 
-    is_kept = has_partner | is_partial
+    is_kept = (has_partner | is_partial) & ~is_excluded
     at, partner = first.origin.positions[is_kept], partners["index"].filter(is_kept)
     check_table_size(f"{first.origin} with {second.origin}", len(at), len(first.names) + len(names))
     columns = {name: cells[at] for name, cells in first.grid.columns.items()}
@@ -116,6 +120,23 @@ def key_texts(table: Table, names: Sequence[str]) -> pl.Series:
     return frame.select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
 
 
+def _keys(table: Table, names: Sequence[str]) -> tuple[pl.Series, pl.Series]:
+    """Return the keys of a table's rows, and those that a choice of rows has set aside.
+
+    Choosing one model's rows sets no key aside: other models have the same keys.
+    """
+    every = key_texts(table, names)
+    chosen, others = (
+        every[table.origin.positions],
+        every[np.delete(np.arange(len(every)), table.origin.positions)],
+    )
+    return chosen, others.clear() if _is_among(others, chosen).any() else others
+
+
+def _is_among(keys: pl.Series, others: pl.Series) -> Bools:
+    return keys.is_in(others.implode()).fill_null(False).to_numpy()
+
+
 def _is_repeated(keys: pl.Series) -> Bools:
     return (keys.is_duplicated() & keys.is_not_null()).to_numpy()
 
@@ -136,7 +157,7 @@ def _settled(table: Table, name: str, is_named: bool) -> pl.Series:
     if cells.dtype != pl.String or table.kind(name) != "number" or table.holds_codes(name):
         return cells
     try:
-        column = table.column(name, "number")
+        column = replace(table, origin=Table.of(table.grid).origin).column(name, "number")
     except InputError:
         if is_named:
             raise
@@ -147,7 +168,7 @@ def _settled(table: Table, name: str, is_named: bool) -> pl.Series:
 
 def _on_renamed(names: dict[str, str], second: Table) -> Iterator[Finding]:
     if renamed := [new for name, new in names.items() if new != name]:
-        message = f"Both tables have some names, so {second.origin} gives {text.listed(renamed)}."
+        message = f"Names that both tables have become {text.listed(renamed)} for {second.origin}."
         yield Finding("file_format", message, tuple(renamed))
 
 
@@ -162,6 +183,17 @@ def _on_unmatched(
         )
         shown = keys.filter(is_alone).head(100).to_list()
         yield flaw("unmatched_keys", message, (), True, rows=n, keys=shown)
+
+
+def _on_blanks(labels: Table, keys: pl.Series, scored: Collection[str]) -> Iterator[Finding]:
+    """Find rows that were chosen for labelling, and then left without a label."""
+    for name in filter(None, map(labels.lookup, scored)):
+        if (is_blank := is_missing(labels.column(name, "text").values)).any():
+            message = (
+                f"{labels.origin} lists {_some(keys, is_blank)} with no value in {name!r}. Those "
+                "may be the hard cases. Fill them in."
+            )
+            yield flaw("biased_labels", message, [name], True)
 
 
 def _on_repeats(first: Table, keys: pl.Series, names: Sequence[str]) -> Iterator[Finding]:

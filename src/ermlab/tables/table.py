@@ -13,6 +13,7 @@ import polars as pl
 from ermlab.core import text
 from ermlab.core.arrays import Array, Bools, Ints, finite
 from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding
 from ermlab.core.options import option, pass_or_convert
 from ermlab.tables.columns import Column, Origin, is_missing
 from ermlab.tables.grid import EvalLog, Grid
@@ -63,6 +64,9 @@ class Table:
         added = {name: cells.alias("cells") for name, cells in columns.items()}
         grid = replace(self.grid, columns={**self.grid.columns, **added})
         return replace(self, grid=grid, parser=ColumnParser(grid))
+
+    def noting(self, *findings: Finding) -> Self:
+        return replace(self, grid=replace(self.grid, source=self.grid.source.noting(*findings)))
 
     def only(self, name: str) -> Self:
         """Return just one column, which is parsed as in the whole table."""

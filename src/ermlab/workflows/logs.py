@@ -13,7 +13,7 @@ from ermlab.evaluation.from_tables import group_codes
 from ermlab.tables.columns import is_missing
 from ermlab.tables.options import as_texts
 from ermlab.tables.parsing.cells import MISSING_VALUES
-from ermlab.tables.readers.eval_logs import GRADES
+from ermlab.tables.readers.eval_logs import GRADES, WORDS
 from ermlab.tables.table import Table
 
 
@@ -52,7 +52,7 @@ def with_grades_as_numbers(table: Table, names: Sequence[str]) -> tuple[Table, b
         if not cells.dtype.is_numeric() and table.parser.plain(name) is None:
             words = table.parser.text(name, cells, MISSING_VALUES)
             seen = set(words[table.origin.positions].drop_nulls().unique())
-            known = GRADES | {w: 1.0 * (w.lower() == "true") for w in seen if _is_boolean(w)}
+            known = GRADES | {word: WORDS[word.lower()] for word in seen if word.lower() in WORDS}
             if seen <= known.keys() and seen != {"P", "N"}:  # Those may be positive and negative.
                 numbers[name] = words.replace_strict(known, default=None, return_dtype=pl.Float64)
         are_shares &= name in numbers or (table.log is not None and name in table.log.shares)
@@ -73,7 +73,3 @@ def item_grouping(table: Table, scored: Sequence[str], options: Any) -> dict[str
     is_free = options.stretch is None and options.max_weight is None and options.weight is None
     is_uneven = bool(np.ptp(sizes)) or (has_gaps and options.human is None)
     return {"group": table.log.item} | ({"average": "groups"} if is_uneven and is_free else {})
-
-
-def _is_boolean(word: str) -> bool:
-    return word.lower() in ("true", "false")

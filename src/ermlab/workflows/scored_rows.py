@@ -106,7 +106,10 @@ def read_scored(table: Table, options: SignOffOptions, request: Request | None) 
         request = _request_of_scores(options, len(scores), are_shares=are_shares)
     else:
         first, *others = scored_names(options)
-        truth, candidates = selection.truth_and_predictions(table, first, others)
+        are_classes = all(metric.takes.is_about_classes for metric in request.metrics.values())
+        table, truth, candidates = selection.truth_and_predictions(
+            table, first, others, are_classes=are_classes
+        )
     table, grouping = selection.with_stretches(table, options)
     options = replace(options, **grouping)
     given = {name: getattr(options, name) for name in ("group", "weight", "time", "human")}
@@ -187,7 +190,7 @@ def _request_of_scores(options: SignOffOptions, n_columns: int, *, are_shares: b
 
 
 def _read_human(table: Table, name: str, scored: Sequence[str]) -> Floats:
-    values = table.column(name, "number", remedies=["na"]).values.astype(float)
+    values = table.column(name, "number", remedies=()).values.astype(float)
     if name in scored or np.isnan(values).all():
         raise InputError(
             f"{option('human')} must name a column of its own, with people's scores in some rows "

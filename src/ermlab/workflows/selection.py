@@ -9,6 +9,7 @@ import polars as pl
 
 from ermlab.core import text
 from ermlab.core.errors import InputError
+from ermlab.core.findings import Finding
 from ermlab.core.labels import Labels, label_key
 from ermlab.core.options import argument, option
 from ermlab.core.validation import check_whole
@@ -20,6 +21,7 @@ from ermlab.tables.readers import read_table
 from ermlab.tables.table import Table
 from ermlab.workflows.options import CommonOptions
 
+_FEW_CLASSES = 10
 _NAMING_COLUMNS = "against human by group weight time features item on"
 
 
@@ -54,24 +56,37 @@ def open_table(
     human = as_texts(getattr(options, "human", None))
     table = joined(
         rows_where(first, early),
-        second,
+        rows_where(second, [one for one in conditions if one not in early]),
         on if len(on) != 1 or first.lookup(on[0]) else [key.strip() for key in on[0].split(",")],
         [*scored, *human],
         keys_may_repeat=keys_may_repeat or options.group is not None or first.log is not None,
         may_have_spare_rows=may_have_spare_rows,
         is_partial=bool(human) and all(map(first.lookup, scored)) and not first.lookup(human[0]),
     )
-    table = replace(table, as_text=frozenset(table.choose_all(options.text)))
-    return rows_where(table, [one for one in conditions if one not in early])
+    return replace(table, as_text=frozenset(table.choose_all(options.text)))
 
 
 def truth_and_predictions(
-    table: Table, truth: str, predictions: Sequence[str]
-) -> tuple[str, list[str]]:
-    """Return their columns. If both have one name, the prediction is the joined table's."""
-    truth = table.choose(truth)
-    joined_one = table.grid.aliases.get(f"joined.{truth}", truth)
-    return truth, [joined_one if n == truth else n for n in table.choose_all(predictions)]
+    table: Table, truth: str, predictions: Sequence[str], *, are_classes: bool = False
+) -> tuple[Table, str, list[str]]:
+    """Return their columns, and the table with any note on those.
+
+    If both have one name, the truths are the first table's and the predictions the joined one's.
+    But classes beside many different scores are the truths, in either order.
+    """
+    truth, names = table.choose(truth), table.choose_all(predictions)
+    if truth not in names or (said := table.grid.aliases.get(f"joined.{truth}", truth)) == truth:
+        return table, truth, names
+    own, (n_first, n_joined) = truth, (table.grid.columns[n].n_unique() for n in (truth, said))
+    if are_classes and n_joined <= 2 and n_first > _FEW_CLASSES:
+        truth, said = said, truth
+    message = (
+        f"Both tables have {own!r}. The truths are taken from the "
+        f"{'first' if truth == own else 'joined'} one. If they are in the other, pass "
+        f"{option('truth', said)} and {option('prediction', truth)}."
+    )
+    note = Finding("same_name", message, (truth, said))
+    return table.noting(note), truth, [said if name == own else name for name in names]
 
 
 def _with_text(table: Table, names: Sequence[str]) -> Table:

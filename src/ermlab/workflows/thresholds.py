@@ -31,7 +31,9 @@ def threshold_from_table(
     table = selection.open_table(options.data, options, wanted)
     table, grouping = selection.with_stretches(table, options)
     options = replace(options, **grouping)
-    truth, (name,) = selection.truth_and_predictions(table, wanted[0], wanted[1:])
+    table, truth, (name,) = selection.truth_and_predictions(
+        table, wanted[0], wanted[1:], are_classes=True
+    )
     if truth == name:
         raise InputError(
             f"The truths and the scores must be different columns; got {truth!r} twice."

@@ -97,8 +97,9 @@ def _read_folder(folder: Path, source: Source) -> tuple[Grid, str]:
     parts, others = parquet.find_parts(folder)
     if not parts:
         raise InputError(
-            f"{folder} is a folder without Parquet files. Give the path of one table. To join CSV "
-            "or JSON Lines files, pipe them through cat, and give - as the table."
+            f"{folder} is a folder without Parquet files. Give the path of one table or log. "
+            "To join CSV files, pipe them through cat, and give - as the table. To compare the "
+            "models in several files, give those as the tables of ermlab rank."
         )
     if tables := [name for name in others if _OTHER_TABLE.search(str(name))]:
         raise InputError(

@@ -1,5 +1,6 @@
 """The logs of Inspect and of lm-evaluation-harness, as a row for each scored sample."""
 
+import hashlib
 import json
 import math
 import re
@@ -18,7 +19,7 @@ from ermlab.tables.readers.typed import read_records
 
 # Inspect's grades: correct, partly correct, incorrect, and no answer.
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 # The harness's metrics that are a share by their definition.
 _SHARES = re.compile(r"(acc|exact_match|em)(_norm)?|prompt_level_\w+_acc|pass(@|_at_)\d+")
 _HARNESS_TEXTS = {"doc", "target", "arguments", "resps", "filtered_resps"}
@@ -35,10 +36,15 @@ def read_inspect(file: IO[bytes], source: Source, *, is_archive: bool) -> Grid:
         run, scored = header["eval"], dict[str, bool]()
         rows = [_inspect_row(sample, run, scored) for sample in samples]
         findings = list(_on_inspect_run(header, rows, source))
+        reducers = (run.get("config") or {}).get("epochs_reducer") or ["mean"]
+        if "mean" not in reducers and scored:
+            rows = _reduced(rows, header.get("reductions") or (), reducers[0], scored)
+            message = f"As in {source}, each sample's epochs are reduced by {reducers[0]!r}."
+            findings.append(Finding("file_format", message))
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
         raise InputError(
-            f"{source} cannot be read as a log of Inspect ({type(error).__name__}: {error}). Write "
-            "it again with inspect log convert, or save the scores as CSV."
+            f"{source} cannot be read as a log of Inspect ({type(error).__name__}: {error}). Give "
+            "one whole log, as Inspect wrote it, or save the scores as CSV."
         ) from None
     if not scored:
         raise InputError(f"{source} holds no scored samples. Score it with inspect score.")
@@ -61,8 +67,11 @@ def _from_archive(file: IO[bytes]) -> tuple[Any, Iterable[Any]]:
     archive = ZipFile(file)
     names = dict.fromkeys(archive.namelist())
     header = "header.json" if "header.json" in names else "_journal/start.json"
+    if min(member.header_offset for member in archive.infolist()):
+        raise ValueError("it is several files in one")
     samples = (json.loads(archive.read(name)) for name in names if name.startswith("samples/"))
-    return json.loads(archive.read(header)), samples
+    reductions = json.loads(archive.read("reductions.json")) if "reductions.json" in names else None
+    return json.loads(archive.read(header)) | {"reductions": reductions}, samples
 
 
 def _from_json(file: IO[bytes]) -> tuple[Any, Iterable[Any]]:
@@ -74,16 +83,41 @@ def _inspect_row(sample: Any, run: Any, scored: dict[str, bool]) -> dict[str, An
     """Return a sample's row, and note in `scored` whether each column holds only grades."""
     row = {"id": sample["id"], "epoch": sample["epoch"]}
     for scorer, score in (sample.get("scores") or {}).items():
-        value = score["value"]
-        parts = {f"{scorer}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {}
-        for name, part in (parts or {scorer: value}).items():
-            if part is None or (isinstance(part, float) and math.isnan(part)):
-                continue  # It is unscored.
-            grade = GRADES.get(str(part), _WORDS.get(str(part).lower()))
+        for name, value, is_grade in _values(scorer, score["value"]):
+            row[name], scored[name] = value, scored.get(name, True) and is_grade
+    asked = sample.get("input")  # Each message of a chat has an id of its own.
+    asked = [message.get("content") for message in asked] if isinstance(asked, list) else asked
+    question = hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+    about = {"model": run["model"], "task": run["task"], "metadata": sample.get("metadata")}
+    return about | {"doc_hash": question} | row
+
+
+def _reduced(rows: list[Any], reductions: Any, reducer: str, scored: dict[str, bool]) -> list[Any]:
+    """Return a row for each sample, with the log's own reduction if every epoch has a score."""
+    items, lacking = dict[Any, Any](), set[tuple[Any, str]]()
+    for row in rows:
+        items.setdefault(row["id"], {k: v for k, v in row.items() if k not in scored})
+        lacking |= {(row["id"], name) for name in scored if name not in row}
+    for reduction in (one for one in reductions if one.get("reducer") == reducer):
+        for score in reduction["samples"]:
+            for name, value, _ in _values(reduction["scorer"], score["value"]):
+                if (score["sample_id"], name) not in lacking:
+                    items[score["sample_id"]][name] = value
+    for name in scored:  # A reducer of the user's own may leave the range of the grades.
+        if not (values := [item[name] for item in items.values() if name in item]):
+            raise ValueError(f"it lacks the scores as reduced by {reducer}")
+        scored[name] &= all(0 <= value <= 1 for value in values)
+    return list(items.values())
+
+
+def _values(scorer: str, value: Any) -> Iterator[tuple[str, Any, bool]]:
+    """Yield each column of a score that is not unscored, its number, and whether it is a grade."""
+    parts = {f"{scorer}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {}
+    for name, part in (parts or {scorer: value}).items():
+        if not (part is None or (isinstance(part, float) and math.isnan(part))):
+            grade = GRADES.get(str(part), WORDS.get(str(part).lower()))
             name = f"score_{name}" if name in ("id", "epoch") else name
-            row[name] = part if grade is None else grade
-            scored[name] = scored.get(name, True) and grade is not None
-    return {"model": run["model"], "task": run["task"], "metadata": sample.get("metadata")} | row
+            yield name, part if grade is None else grade, grade is not None
 
 
 def _on_inspect_run(header: Any, rows: list[Any], source: Source) -> Iterator[Finding]:
@@ -98,12 +132,15 @@ def _on_inspect_run(header: Any, rows: list[Any], source: Source) -> Iterator[Fi
             "inspect eval-retry."
         )
         yield Finding("missing_items", message, severity="serious")
-    if others := [name for name in config.get("epochs_reducer") or () if name != "mean"]:
+    dataset, n_run = run.get("dataset") or {}, len({row["id"] for row in rows})
+    is_random = (dataset.get("shuffled") or config.get("sample_shuffle")) and config.get("limit")
+    is_cut = (config.get("limit") or config.get("sample_id")) and not is_random
+    if is_cut and n_run < (dataset.get("samples") or 0):
         message = (
-            f"{source} reduces its epochs by {text.listed(others)}. The score here is their mean, "
-            "so it may differ from the log's."
+            f"{source} has {n_run:,} of the task's {dataset['samples']:,} samples, which were not "
+            "drawn at random. Run them all, or shuffle them before the limit."
         )
-        yield Finding("file_format", message)
+        yield Finding("missing_items", message, severity="serious")
 
 
 def is_harness_sample(record: dict[str, Any]) -> bool:

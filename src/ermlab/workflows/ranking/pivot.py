@@ -87,8 +87,8 @@ def pivoted(tables: Sequence[Table], names: Sequence[str], options: RankOptions)
         twice = rows.filter(n_samples[cells] > 1)
         raise InputError(
             f"A model can have one prediction for an item; {text.quoted(twice['model'][0])} has "
-            f"more for {text.quoted(spelled_keys(twice['item'])[0])}. Add a column to "
-            f"{option('item')}."
+            f"more for {text.quoted(spelled_keys(twice['item'])[0])}. Remove the repeats, or add "
+            f"a column to {option('item')}."
         )
     else:
         at = np.full(len(n_samples), -1)
@@ -126,7 +126,9 @@ def _long_rows(
     """
     at, roles, is_share = table.origin.positions, _roles(table, options), False
     if options.truth is None:
-        name = _only(score_columns(table, options.score), "score")
+        listed = [one.strip() for given in as_texts(options.score) for one in given.split(",")]
+        own = list(filter(table.lookup, listed)) if table.log else []  # Each task has its scorers.
+        name = _only(score_columns(table, own or options.score), "score")
         table, is_share = logs.with_grades_as_numbers(table, [name])
         values = _cells(table, name, "number")
     else:
@@ -185,7 +187,7 @@ def _only(names: Sequence[str], role: str) -> str:
 def _cells(table: Table, name: str, kind: Any = None) -> pl.Series:
     """Return numbers, whichever way this file writes them, or else text."""
     if kind or (table.kind(name, labels=True) == "number" and not table.holds_codes(name)):
-        values = table.column(name, "number", remedies=["na"]).values
+        values = table.column(name, "number", remedies=()).values
         return pl.Series(values.astype(float), nan_to_null=True)
     return pl.Series(table.spelled(name).values.tolist(), dtype=pl.String)
 
@@ -237,11 +239,11 @@ def _on_samples(rows: pl.DataFrame, cells: Any, most: int) -> Iterator[Finding]:
     """Say that samples are averaged, and find any that are ways of scoring and no samples."""
     message = f"A model has up to {most:,} samples of an item. Their mean is its score there."
     yield Finding("repeated_rows", message)
-    others = {cells.name[1:]: cells for cells in rows if cells.name.startswith(":")}
-    if others:
+    _, firsts, groups = np.unique(cells, return_index=True, return_inverse=True)
+    varying = (c for c in rows if c.name[0] == ":" and c.ne_missing(c[firsts[groups]]).any())
+    if others := {column.name[1:]: column for column in varying}:
         table = read_table(pl.DataFrame(others))
         columns = {column.name: column for column in readable_columns(table, table.names)}
-        groups = np.unique(cells, return_inverse=True)[1]
         yield from design.pooled(
             CheckInput(columns=columns, groups=groups, losses=-rows["value"].to_numpy())
         )
