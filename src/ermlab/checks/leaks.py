@@ -8,8 +8,8 @@ all its coefficients have one size. Beside one clear leak, weaker evidence is en
 column. A column that alone leaves at most 5% of a constant's loss, and shows no sign, gets a note.
 
 A complete column of dates beside a numeric target is left to the check of order. A backtest clears
-a column that only grows with time, or that leaves more than half the loss of the previous value, as
-a lag does.
+a column that only grows with time, or that leaves more than half the loss of the best lag of the
+target, as such a lag does.
 """
 
 import math

@@ -132,13 +132,17 @@ def advice_on(result: Result, entry: Entry, decided: Decision) -> str:
     improve = f"Improve the {culprit}{where}, and test it on fresh rows."
     if decided.outcome == "failed":
         return improve
+    n, n_needed, unit = found.n, decided.n_needed, found.unit
+    if result.data.human and n_needed is not None and entry.n_counted < n:
+        n, unit = entry.n_counted, f"labelled {unit}"
+        n_needed = math.ceil(n_needed * n / found.n)
     if not (wanted.is_met_by(found.empirical) or math.isnan(found.empirical)):
-        if decided.n_needed is None:
+        if n_needed is None:
             return improve
-        return f"{improve} About {decided.n_needed:,} {found.unit}s would show that this one fails."
+        return f"{improve} About {n_needed:,} {unit}s would show that this one fails."
     more = f"Test on a larger, fresh set{where}"
-    if decided.n_needed is not None:
-        needed = f"about {text.count(decided.n_needed, found.unit)} in place of {found.n:,}"
+    if n_needed is not None:
+        needed = f"about {text.count(n_needed, unit)} in place of {n:,}"
         more += f": {needed} would pass, if they measured the same"
     data = result.data
     if result.model is None or data.folds or data.test_table or data.time or data.rows_not_sampled:
