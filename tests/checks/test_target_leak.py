@@ -128,6 +128,12 @@ def test_neither_the_time_nor_a_lag_leaks_in_a_backtest(slope, rng):
     assert not leaks_in_a_backtest(y, lag=np.roll(y, 1), row=np.arange(900) / 7)
 
 
+def test_a_seasonal_lag_is_no_leak_in_a_backtest(rng):
+    y = 25 * np.sin(np.arange(2000) * np.pi / 12) + rng.normal(0, 2, 2000)
+    assert not leaks_in_a_backtest(y[24:], yesterday=y[:-24])
+    assert leaks_in_a_backtest(y[24:], yesterday=y[:-24], meter=y[24:].round(1))
+
+
 def test_a_trend_is_no_leak_in_a_backtest(rng):
     y = np.convolve(rng.normal(size=700), np.hanning(100), "valid")
     assert not leaks_in_a_backtest(y, population=rng.gamma(9, size=len(y)).cumsum())

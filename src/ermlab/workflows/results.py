@@ -84,7 +84,7 @@ class Ranking(Report):
 
     @property
     def best(self) -> list[str]:
-        """The models that may be the best. The best one is among them with probability 1 − δ."""
+        """The models that may be the best. Each that truly is one stays with probability 1 − δ."""
         return [model.name for model in self.standings.models if model.may_be_best]
 
     @property
