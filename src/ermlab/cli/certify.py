@@ -1,15 +1,14 @@
 """ermlab certify"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from ermlab.cli import flags
-from ermlab.cli.console import NOT_MET, say
+from ermlab.cli.console import NOT_MET
 from ermlab.cli.options import ConfigOption, JsonOption, TableArgument, VerboseOption
-from ermlab.core.options import command_line
+from ermlab.cli.run_command import deliver
 from ermlab.reports.terminal import spinner
 from ermlab.workflows.options import SignOffOptions
 
@@ -31,21 +30,10 @@ def certify(
     Example: ermlab certify test.csv --truth y --prediction p --metric f1 --require "recall>=0.9"
     """
     with spinner("Certifying"):
-        from ermlab.reports.pages import as_json
         from ermlab.workflows.sign_off import sign_off
 
         read: dict[str, Any] = {"threshold": flags.thresholds(options.get("threshold"))}
         result = sign_off(table, **options | read)
-        seed = {"random_state": result.seed} if result.seed else {}
-        command = command_line(["certify", table], options | seed | {"out": out})
-        result = replace(result, command=command)
-        if out is not None:
-            result.save(out)
-    if json:
-        print(as_json(result.to_dict()).decode(), end="")
-    else:
-        result.show(verbose=verbose)
-        if out is not None:
-            say("", f"Wrote {out / 'certificate.html'}, with JSON, Markdown and JUnit.")
+    deliver(result, ["certify", table], options, out, as_json=json, verbose=verbose)
     if result.passed is False:
         raise Exit(NOT_MET)

@@ -1,15 +1,14 @@
 """ermlab rank"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from ermlab.cli import flags
-from ermlab.cli.console import NOT_MET, say
+from ermlab.cli.console import NOT_MET
 from ermlab.cli.options import ConfigOption, JsonOption, VerboseOption
-from ermlab.core.options import command_line
+from ermlab.cli.run_command import deliver
 from ermlab.reports.terminal import spinner
 from ermlab.workflows.options import RankOptions
 
@@ -34,21 +33,10 @@ def rank(
     Example: ermlab rank logs --out ranks
     """
     with spinner("Ranking"):
-        from ermlab.reports.pages import as_json
         from ermlab.workflows import ranking
 
         read: dict[str, Any] = {"threshold": flags.thresholds(options.get("threshold"))}
         result = ranking.rank(table, **options | read)
-        seed = {"random_state": result.seed} if result.seed else {}
-        command = command_line(["rank", *table], options | seed | {"out": out})
-        result = replace(result, command=command)
-        if out is not None:
-            result.save(out)
-    if json:
-        print(as_json(result.to_dict()).decode(), end="")
-    else:
-        result.show(verbose=verbose)
-        if out is not None:
-            say("", f"Wrote {out / 'ranking.html'}, with JSON, Markdown and JUnit.")
+    deliver(result, ["rank", *table], options, out, as_json=json, verbose=verbose)
     if result.is_in_doubt:
         raise Exit(NOT_MET)

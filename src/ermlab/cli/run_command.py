@@ -1,15 +1,20 @@
-"""What `audit`, `certify` and `rank` do first: read `--config`, and clear the `--out` folder."""
+"""What `audit`, `certify` and `rank` do around their work: `--config`, `--out` and the output."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ermlab.cli import config
 from ermlab.cli.command import Command
-from ermlab.cli.console import clear_errors
+from ermlab.cli.console import clear_errors, say
 from ermlab.core.files import home_expanded
-from ermlab.reports import folder
+from ermlab.core.options import command_line
+from ermlab.reports import folder, pages
 from ermlab.workflows.options import input_files
+
+if TYPE_CHECKING:
+    from ermlab.reports.report import Report
 
 _STEMS = {"audit": "report", "certify": "certificate", "rank": "ranking"}
 
@@ -49,6 +54,28 @@ class RunCommand(Command):
         if options.get("include_rows") and options.get("twins"):
             names += folder.NETWORKS
         folder.check_run(home_expanded(options["out"]), names, input_files(options))
+
+
+def deliver(
+    result: "Report",
+    start: Sequence[object],
+    options: dict[str, Any],
+    out: Path | None,
+    *,
+    as_json: bool,
+    verbose: bool,
+) -> None:
+    """Save and print a result, with the command that repeats it. `start` is its first words."""
+    seed = {"random_state": result.seed} if result.seed else {}
+    result = replace(result, command=command_line(start, options | seed | {"out": out}))
+    if out is not None:
+        result.save(out)
+    if as_json:
+        print(pages.as_json(result.to_dict()).decode(), end="")
+        return
+    result.show(verbose=verbose)
+    if out is not None:
+        say("", f"Wrote {out / result.file_name}.html, with JSON, Markdown and JUnit.")
 
 
 def _paths(words: Iterable[Any]) -> list[Path]:
