@@ -49,7 +49,9 @@ def test_the_inputs_that_a_model_leans_on(n_noise, table, audited, rng):
 def test_what_a_pipeline_ignores_is_not_leaned_on(library, table, audited, rng):
     shop = rng.choice(["north", "south"], 600)
     frame = table().with_columns(shop=shop, y=pl.col("y") + 9 * (shop == "north"))
-    columns = make_column_transformer((OneHotEncoder(), ["shop"]), ("passthrough", ["a"]))
+    columns = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), ["shop"]), ("passthrough", ["a"])
+    )
     model = make_pipeline(columns, LinearRegression())
     result = audited(library(frame.to_dict(as_series=False)), model=model)
     assert [one.column for one in result.reliance] == ["shop", "a"]

@@ -24,7 +24,7 @@ class RunCommand(Command):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given, settings = self._given(ctx, args), {}
-        if given.get("help"):
+        if given.get(getattr(self.get_help_option(ctx), "name", "")):  # Its name varies with Click.
             return super().parse_args(ctx, args)
         with clear_errors():
             try:
