@@ -322,7 +322,7 @@ def speed(n: int = 100_000) -> Iterator[Row]:
         return np.diff(sk.roc_curve(y, p)[:2], axis=0).max()
 
     def ece(y, p):
-        return np.abs(np.subtract(*calibration_curve(y, p, n_bins=10))).mean()
+        return np.abs(np.subtract(*calibration_curve(y, p, n_bins=10, strategy="uniform"))).mean()
 
     def slope(y, p):
         return LogisticRegression(C=1e9).fit(logit(p)[:, None], y).coef_.item()

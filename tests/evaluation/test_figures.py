@@ -89,7 +89,7 @@ def test_common_events_get_the_bins_of_scikit_learn(rng):
     table = calibrated(rng, 2000)
     table["p"] = table["p"].round(2)
     bins = figures(table, metrics="brier").calibration.bins
-    theirs = calibration_curve(table["y"], table["p"], n_bins=10)
+    theirs = calibration_curve(table["y"], table["p"], n_bins=10, strategy="uniform")
     np.testing.assert_allclose(np.transpose([(b.observed, b.predicted) for b in bins]), theirs)
 
 

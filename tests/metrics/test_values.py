@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import optimize
 from scipy.special import expit, logit, softmax
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
-from sklearn.linear_model import LogisticRegression
 
 import ermlab
 
@@ -39,14 +39,16 @@ def precision_at_recall(y, scores, sample_weight):
 
 
 def slope(y, p, sample_weight):
-    fit = LogisticRegression(C=1e12, tol=1e-10, solver="newton-cholesky")
-    return fit.fit(logit(p)[:, None], y, sample_weight).coef_.item()
+    """Solve the score equations of a logistic regression without a penalty."""
+    X = np.column_stack([np.ones(len(y)), logit(p)])
+    weights = 1 if sample_weight is None else sample_weight
+    return optimize.root(lambda b: X.T @ (weights * (y - expit(X @ b))), [0, 1], tol=1e-12).x[1]
 
 
 def ece(y, p, sample_weight):
     times = 1 if sample_weight is None else (10 * sample_weight).round().astype(int)
     y, p = y.repeat(times), p.repeat(times)
-    observed, predicted = calibration_curve(y, p, n_bins=10)
+    observed, predicted = calibration_curve(y, p, n_bins=10, strategy="uniform")
     counts = np.histogram(-p, -np.linspace(0, 1, 11)[::-1])[0][::-1]
     return np.average(abs(observed - predicted), weights=counts[counts > 0])
 

@@ -95,7 +95,9 @@ def test_scores_without_a_sign_are_not_cut_at_zero(numbers, audit):
 
 def test_codes_of_a_rare_class_that_is_never_predicted_are_not_swapped(split, audit):
     train, test = (part.assign(paid=np.where(part.amount > 3.5, "fraud", "ok")) for part in split)
-    model = LogisticRegression(C=0.003).fit(train[NUMBERS], train.paid == "ok")
+    model = LogisticRegression(class_weight={True: 1, False: 1e-4}).fit(
+        train[NUMBERS], train.paid == "ok"
+    )
     assert model.predict(train[NUMBERS]).all()
     assert audit(model, train, test, "paid", positive="fraud").metrics["recall"].empirical == 0
 

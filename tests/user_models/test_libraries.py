@@ -195,7 +195,7 @@ def test_catboost_in_a_search_and_from_its_train_function(split, audit, csv, is_
 @pytest.fixture
 def to_onnx(tmp_path):
     pytest.importorskip("onnxruntime")
-    skl2onnx = pytest.importorskip("skl2onnx")
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)  # It lags scikit-learn.
 
     def save(model, X, **options):
         graph = skl2onnx.to_onnx(model, X, **options)
