@@ -4,6 +4,7 @@ from typing import Any
 
 from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike, write_file
+from ermlab.kernels.ensemble.estimators import takes_columns
 from ermlab.model_files import container
 from ermlab.model_files.models import describe, oldest_format, rebuild
 from ermlab.tables.schema import Schema
@@ -44,7 +45,7 @@ def _check_schema(schema: Schema, model: Any) -> None:
         raise InputError(f"schema must come from load_schema; got {type(schema).__name__}.")
     n_inputs = len(schema.inputs)
     n_features = getattr(model, "n_features", getattr(model, "n_features_in_", n_inputs))
-    if n_features != n_inputs:
+    if n_features != n_inputs and not takes_columns(model, schema):
         raise InputError(
             f"A schema must give the model's {n_features} inputs; this one gives {n_inputs}. "
             "Use that of the file that the model came from, or none."

@@ -18,7 +18,7 @@ from ermlab.core.errors import InputError
 from ermlab.core.files import PathLike
 from ermlab.core.version import __version__
 
-FORMAT_VERSION = 2  # The newest that can be read. Each version only adds to the one before.
+FORMAT_VERSION = 3  # The newest that can be read. Each version only adds to the one before.
 
 _TENSOR = "$tensor"
 _FLOAT = "$float"  # JSON has no NaN or infinity.

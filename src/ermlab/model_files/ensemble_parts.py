@@ -1,50 +1,87 @@
 """The fitted state of a kernel ensemble as plain values and arrays, and back."""
 
-from dataclasses import asdict, fields
-from typing import Any
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from ermlab.core.arrays import Floats
-from ermlab.kernels.ensemble.blend import Blend
-from ermlab.kernels.ensemble.cells import Tree
 from ermlab.kernels.ensemble.estimators import KernelEnsemble
 from ermlab.kernels.ensemble.inputs import FeatureMap
 from ermlab.kernels.ensemble.intervals import Calibration, ErrorScale
-from ermlab.kernels.ensemble.machines import LocalMachine
 from ermlab.kernels.ensemble.models import Classification, Regression
-from ermlab.kernels.ensemble.pairs import SHAPES
 from ermlab.kernels.ensemble.probabilities import Link
+from ermlab.kernels.ensemble.rows import FIRST_CATEGORY
 from ermlab.kernels.ensemble.targets import ClassTargets, NumberTargets
-from ermlab.kernels.ensemble.warps import N_GAPS, Quantiles, WarpedKernel
-from ermlab.model_files.fields import Saved, flag, floats, integers, names, number
-from ermlab.tables.encoding import NumberEncoder
+from ermlab.kernels.ensemble.warps import N_GAPS
+from ermlab.model_files.ensemble_machines import (
+    Signature,
+    describe_machine,
+    rebuild_machine,
+    rebuild_quantiles,
+)
+from ermlab.model_files.fields import Saved, flag, floats, names, number, positive, whole
+from ermlab.tables.encoding import Encoder, NumberEncoder, TextEncoder
 from ermlab.tables.schema import Schema
 
-_SINGLE = (np.float32,)
 _FORMATS = "decimal_commas", "percentages", "currencies"
 
 
+def has_only_kernels(model: KernelEnsemble) -> bool:
+    """Return whether the model was fitted by ermlab 0.2.0, so that format version 1 holds it."""
+    return model.features_.indicators is None
+
+
 def describe_ensemble(model: KernelEnsemble) -> Saved:
-    fitted, schema = model.model_, model.features_.schema.to_dict()
+    fitted, features, schema = model.model_, model.features_, model.features_.schema.to_dict()
     saved = {
         "encoder": {key: schema[key] for key in ("columns", "left_out")},
+        "indicators": features.indicators and _describe_indicators(features.indicators),
         **{key: schema[key] for key in _FORMATS},
-        "other_names": model.features_.other_names,
-        "knots": model.features_.quantiles.knots,
+        "other_names": features.other_names,
+        "knots": features.quantiles.knots,
         "targets": asdict(fitted.targets),
-        "blend": _describe_blend(fitted.blend),
+        "blend": describe_machine(fitted.blend),
+        "sample": fitted.sample,
     }
     if isinstance(fitted, Classification):
-        return saved | {"link": asdict(fitted.link), "class_weights": fitted.class_weights}
-    unseen = None if fitted.unseen is fitted.blend else _describe_blend(fitted.unseen)
-    return saved | {"unseen": unseen, "calibration": asdict(fitted.calibration)}
+        return saved | {
+            "link": asdict(fitted.link),
+            "class_weights": fitted.class_weights,
+            "kernel_weight": fitted.kernel_weight,
+            "others": describe_machine(fitted.others),
+        }
+    return saved | {
+        "unseen": None if fitted.unseen is fitted.blend else describe_machine(fitted.unseen),
+        "calibration": asdict(fitted.calibration),
+        "least": fitted.least,
+        "n_huge_labels": fitted.n_huge_labels,
+    }
 
 
 def rebuild_ensemble(model: KernelEnsemble, saved: Saved) -> None:
+    model.features_ = features = _rebuild_features(model, saved)
+    codes = [FIRST_CATEGORY + len(column.categories) - 1 for column in features.coded]
+    largest = np.array([N_GAPS] * len(features.quantiles.knots) + codes)
+    if (sample := saved.get("sample")) is not None:
+        floats(sample, None, len(largest), dtypes=[np.float32])
+        if sample.min() < 0 or (sample > largest).any():
+            raise ValueError("the sample holds what is no position")
+    if hasattr(model, "classes_"):
+        n_classes = len(model.classes_)
+        signature = Signature(largest, 1 if n_classes == 2 else n_classes)
+        model.model_ = _rebuild_classification(saved, signature, n_classes, sample)
+    else:
+        model.model_ = _rebuild_regression(saved, Signature(largest, 1), sample)
+
+
+def _describe_indicators(encoder: Encoder) -> Saved:
+    return {c.name: list(c.categories) for c in encoder.columns if isinstance(c, TextEncoder)}
+
+
+def _rebuild_features(model: KernelEnsemble, saved: Saved) -> FeatureMap:
     formats = {key: saved[key] for key in _FORMATS if saved.get(key)}
     schema = Schema.from_dict({"target": "", **saved["encoder"], **formats})
-    encoder = schema.encoder
+    encoder, indicators = schema.encoder, None
     if not encoder.columns or not {c.name for c in encoder.columns} <= set(model.column_names()):
         raise ValueError("the encoder's columns are not the model's")
     for column in encoder.columns:
@@ -53,29 +90,35 @@ def rebuild_ensemble(model: KernelEnsemble, saved: Saved) -> None:
             flag(column.marks_gaps)
         else:
             names(list(column.categories), len(column.categories))
-    knots = floats(saved["knots"], len(encoder.inputs), N_GAPS + 1)
-    if (knots[:, 1:] < knots[:, :-1]).any():
-        raise ValueError("the quantiles are out of order")
+    if (common := saved.get("indicators")) is not None:
+        columns = (
+            _with_categories(c, common[c.name]) if isinstance(c, TextEncoder) else c
+            for c in encoder.columns
+        )
+        indicators = replace(encoder, columns=tuple(columns))
     names(list(schema.percentages), len(schema.percentages))
     other_names = names(saved.get("other_names"), model.n_features_in_)
-    model.features_ = FeatureMap(
+    return FeatureMap(
         encoder,
-        Quantiles(knots),
+        rebuild_quantiles(saved["knots"], len((indicators or encoder).inputs)),
         None if other_names is None else tuple(other_names),
         **{key: getattr(schema, key) for key in _FORMATS},
+        indicators=indicators,
     )
-    if hasattr(model, "classes_"):
-        model.model_ = _rebuild_classification(saved, len(knots), len(model.classes_))
-    else:
-        model.model_ = _rebuild_regression(saved, len(knots))
 
 
-def _rebuild_regression(saved: Saved, n_inputs: int) -> Regression:
-    blend = unseen = _rebuild_blend(saved["blend"], n_inputs, 1)
+def _with_categories(column: TextEncoder, categories: list[str]) -> TextEncoder:
+    if not categories or not set(categories) <= set(column.categories):
+        raise ValueError(f"the indicators of {column.name!r} are not among its categories")
+    return column.with_only(categories)
+
+
+def _rebuild_regression(saved: Saved, signature: Signature, sample: Floats | None) -> Regression:
+    blend = unseen = rebuild_machine(saved["blend"], signature)
     if saved["unseen"] is not None:
-        unseen = _rebuild_blend(saved["unseen"], n_inputs, 1)
+        unseen = rebuild_machine(saved["unseen"], signature)
     targets, scale = saved["targets"], saved["calibration"]["scale"]
-    sizes, scores = _positive(scale["sizes"], None), saved["calibration"]["scores"]
+    sizes, scores = positive(scale["sizes"], None), saved["calibration"]["scores"]
     if scores.ndim != 1 or scores.dtype != np.float64 or not (scores == np.sort(scores)).all():
         raise ValueError("the calibration scores are out of order")
     return Regression(
@@ -83,62 +126,24 @@ def _rebuild_regression(saved: Saved, n_inputs: int) -> Regression:
         blend,
         unseen,
         Calibration(ErrorScale(floats(scale["predictions"], len(sizes)), sizes), scores),
+        None if saved.get("least") is None else number(saved["least"]),
+        whole(saved.get("n_huge_labels", 0)),
+        sample,
     )
 
 
-def _rebuild_classification(saved: Saved, n_inputs: int, n_classes: int) -> Classification:
+def _rebuild_classification(
+    saved: Saved, signature: Signature, n_classes: int, sample: Floats | None
+) -> Classification:
     link, weights = saved["link"], floats(saved["class_weights"], n_classes)
-    _positive(weights[weights != 0], None)
+    positive(weights[weights != 0], None)
     floor = number(link["floor"], 0, 1 / n_classes)
     return Classification(
-        ClassTargets(_positive(saved["targets"]["shares"], n_classes)),
-        _rebuild_blend(saved["blend"], n_inputs, 1 if n_classes == 2 else n_classes),
+        ClassTargets(positive(saved["targets"]["shares"], n_classes)),
+        rebuild_machine(saved["blend"], signature),
         Link(floats(link["slopes"], 2), floats(link["biases"], n_classes), floor),
         weights,
+        number(saved.get("kernel_weight", 1.0), 0, 1),
+        None if saved.get("others") is None else rebuild_machine(saved["others"], signature),
+        sample,
     )
-
-
-def _describe_blend(blend: Blend) -> Saved:
-    machines = [
-        _shallow(machine) | {"kernel": _shallow(machine.kernel), "tree": _shallow(machine.tree)}
-        for machine in blend.machines
-    ]
-    return {"machines": machines, "weights": blend.weights}
-
-
-def _shallow(value: Any) -> Saved:
-    """Like `asdict`, but without copies of the arrays, which are as large as the table."""
-    return {field.name: getattr(value, field.name) for field in fields(value)}
-
-
-def _rebuild_blend(saved: Saved, n_inputs: int, n_outputs: int) -> Blend:
-    machines = tuple(_rebuild_machine(part, n_inputs, n_outputs) for part in saved["machines"])
-    return Blend(machines, _positive(saved["weights"], len(machines)))
-
-
-def _rebuild_machine(saved: Saved, n_inputs: int, n_outputs: int) -> LocalMachine:
-    """Check every shape and index, since the compiled loops do not."""
-    kernel, tree = saved["kernel"], saved["tree"]
-    if kernel["name"] not in SHAPES:
-        raise ValueError(f"{kernel['name']!r} is no kernel")
-    levels = floats(kernel["levels"], n_inputs, N_GAPS + 1)
-    mixing = None if kernel["mixing"] is None else floats(kernel["mixing"], n_inputs, n_inputs)
-    thresholds = floats(tree["thresholds"], None)
-    centres = floats(saved["centres"], None, n_inputs, dtypes=_SINGLE)
-    windows = integers(saved["windows"], len(thresholds) + 1, None)
-    if windows.max() >= len(centres):
-        raise ValueError("a window holds a row that is no centre")
-    shape = len(windows), n_outputs, windows.shape[1]
-    return LocalMachine(
-        WarpedKernel(kernel["name"], levels, mixing, number(kernel["ridge"], 0)),
-        Tree(floats(tree["directions"], len(thresholds), n_inputs), thresholds),
-        centres,
-        windows,
-        floats(saved["coefficients"], *shape, dtypes=_SINGLE),
-    )
-
-
-def _positive(array: Floats, length: int | None) -> Floats:
-    if not floats(array, length).size or array.min() <= 0:
-        raise ValueError("an array stands in place of positive numbers")
-    return array

@@ -18,6 +18,13 @@ def floats(array: Array, *shape: int | None, dtypes: Iterable[Any] = (np.float64
     return array
 
 
+def positive(array: Floats, length: int | None) -> Floats:
+    """Return one or more positive floats."""
+    if not floats(array, length).size or array.min() <= 0:
+        raise ValueError("an array stands in place of positive numbers")
+    return array
+
+
 def integers(array: Array, *shape: int | None, least: int = 0) -> Ints:
     """Return an array of whole numbers of this shape, in which None is any length."""
     if _shaped(array, shape).dtype.kind not in "iu" or (array < least).any():

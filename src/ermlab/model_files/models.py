@@ -71,6 +71,12 @@ def _how_else_to_save(model: Any) -> str:
 
 def oldest_format(model: Any) -> int:
     """Return the oldest format version that holds `model`, so that most releases can open it."""
+    if isinstance(model, FrozenEstimator):
+        return oldest_format(model.estimator)
+    if isinstance(model, Wrapper):
+        return oldest_format(model.estimator_)
+    if isinstance(model, KernelEnsemble):
+        return 1 if ensemble_parts.has_only_kernels(model) else 3
     return 2 if isinstance(model, ReluNetwork) and len(model.hidden_widths) != 2 else 1
 
 

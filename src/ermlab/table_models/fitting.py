@@ -1,6 +1,6 @@
 """Fitting one model on a whole table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ermlab.core import text
@@ -34,8 +34,11 @@ def fit_table(
     train, y_range = TrainingSet.encode(read_dataset(table, roles, least_rows=2)).within(y_range)
     as_network = kind in BOOSTED_TWINS  # Another library's trees can be saved only as that.
     train = train.in_network_precision() if as_network else train
-    models = ReferenceModels(train.X, train.y, train.task, seed % SEED_LIMIT, y_range)
+    models = ReferenceModels.on(train, seed % SEED_LIMIT, y_range)
     model = models.fit(kind)
+    if kind == "kernel_ensemble":  # It knows more categories than the matrix has.
+        encoder = replace(train.schema.encoder, columns=model.features_.encoder.columns)
+        train = replace(train, schema=replace(train.schema, encoder=encoder))
     if as_network:
         model = to_network(model, dtype=train.X.dtype)
     summary = [

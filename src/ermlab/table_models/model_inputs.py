@@ -19,6 +19,7 @@ from ermlab.core.libraries import as_pandas
 from ermlab.core.models import UserModel
 from ermlab.core.options import argument, option
 from ermlab.core.validation import check_choice
+from ermlab.kernels.ensemble.inputs import ParsedColumns
 from ermlab.table_models import frame_columns
 from ermlab.table_models.training import TrainingSet
 from ermlab.table_models.user_frames import Cells, FileFrame, find
@@ -65,6 +66,8 @@ class ModelInputs:
         How a file is read. Blanks are skipped if the model's names show that its user did so.
     offsets : array or float
         Subtracted from the matrix, as the `findings` say.
+    encodes_itself : bool
+        Whether the model is a saved kernel ensemble, which takes the schema's parsed columns.
     """
 
     form: Form
@@ -77,6 +80,7 @@ class ModelInputs:
     cells: Cells = Cells.AS_OPTIONS_SAY
     offsets: Array | float = 0.0
     findings: tuple[Finding, ...] = ()
+    encodes_itself: bool = False
 
     @classmethod
     def choose(
@@ -178,6 +182,8 @@ class ModelInputs:
             assert self.schema is not None
             names = (column.name for column in self.schema.encoder.columns)
             _check_present(data, [name for name in names if name not in data.features])
+            if self.encodes_itself:
+                return ParsedColumns.of(features, self.schema.encoder)
             return self.schema.encoder.encode(features) - self.offsets
         rows = self._rows(data)
         for name, label in zip(self.columns, rows.columns, strict=True):

@@ -11,11 +11,13 @@ import numpy as np
 import polars as pl
 
 from ermlab.core.arrays import Array, Floats
+from ermlab.core.blocks import slices
 from ermlab.core.errors import InputError
 from ermlab.core.findings import Finding
 from ermlab.core.options import option
 from ermlab.core.text import with_formula_guard
-from ermlab.kernels.ensemble.estimators import KernelEnsemble, predict_encoded
+from ermlab.kernels.ensemble.estimators import takes_columns
+from ermlab.kernels.ensemble.inputs import ParsedColumns
 from ermlab.model_files import load_with_schema
 from ermlab.networks import ReluNetwork
 from ermlab.tables import new_rows
@@ -39,9 +41,8 @@ def predict_table(
     A row holds the columns to `keep`, as the table has them, and a saved model's prediction.
     """
     model, schema = load_with_schema(file)
-    predict = _predict
-    if schema is None and isinstance(model, KernelEnsemble) and hasattr(model, "feature_names_in_"):
-        schema, predict = model.features_.schema, predict_encoded
+    if by_columns := takes_columns(model, schema):
+        schema = schema or model.features_.schema
     wanted = input_names(model, None) or []
     if schema is not None:
         wanted = [column.name for column in schema.encoder.columns]
@@ -64,9 +65,12 @@ def predict_table(
             table.complete(columns[column.name], f"{file} holds no rule for gaps")
         findings += new_rows.unknown_values(table.origin, column, columns[column.name])
 
-    step = _VALUES_AT_A_TIME // len(encoder.inputs)
-    blocks = (encoder.encode(columns, slice(k, k + step)) for k in range(0, len(table), step))
-    predictions = _as_columns(np.concatenate([predict(model, X) for X in blocks]))
+    if by_columns:
+        values = model.predict(ParsedColumns(columns))
+    else:
+        parts = slices(len(table), _VALUES_AT_A_TIME // len(encoder.inputs))
+        values = np.concatenate([_predict(model, encoder.encode(columns, rows)) for rows in parts])
+    predictions = _as_columns(values)
     if twice := [name for name in kept if name in predictions]:
         raise InputError(
             f"The output has a column {twice[0]!r} of its own, so {option('keep')} cannot carry "

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -19,14 +19,17 @@ from ermlab.core.sample import Sample
 from ermlab.core.task import Task
 from ermlab.histograms.uninformative import LearnedNothingWarning, why_uninformative
 from ermlab.kernels import scales
-from ermlab.kernels.copies import CopiedRowsWarning, without_copies
+from ermlab.kernels.copies import CopiedRowsWarning
+from ermlab.kernels.ensemble.huge_labels import HugeLabelsWarning
+from ermlab.kernels.ensemble.inputs import ParsedColumns, array_columns, distinct_rows
+from ermlab.table_models.training import TrainingSet
 
 N_JOBS = -1
 BOOSTED_TWINS = "good_boosted", "bad_boosted"
 TWINS = "good", "bad", *BOOSTED_TWINS
 
 _QUICK_TUNING_ROWS, _QUICK_RANK = 300, 256
-_ENSEMBLE = "a self-tuned blend of local kernel machines"
+_ENSEMBLE = "a self-tuned blend of local kernel machines, trees and an additive model"
 _KERNELS = {
     "gaussian": "Gaussian",
     "matern52": "Matérn 5/2",
@@ -40,7 +43,8 @@ class ReferenceModels:
     """Fits models on the same rows. Twins share their base, which is fitted once.
 
     With `is_quick`, the kernel machine is tuned on a small sample and has a low rank. In full, it
-    would take longer than all the rest of an audit.
+    would take longer than all the rest of an audit. The kernel ensemble is fitted on the
+    `columns` behind `X`, if they are given, because it has its own way to encode text.
     """
 
     X: Floats
@@ -49,15 +53,31 @@ class ReferenceModels:
     seed: int
     y_range: tuple[float, float] | None = None
     is_quick: bool = False
+    columns: ParsedColumns | None = None
+
+    @classmethod
+    def on(
+        cls,
+        train: TrainingSet,
+        seed: int,
+        y_range: tuple[float, float] | None = None,
+        *,
+        is_quick: bool = False,
+    ) -> Self:
+        columns = ParsedColumns.of(train.data.features, train.schema.encoder)
+        return cls(train.X, train.y, train.task, seed, y_range, is_quick, columns)
 
     def fit(self, kind: str) -> Any:
         """Return the fitted model of one kind."""
         with warnings.catch_warnings():  # The task is settled, so scikit-learn need not doubt it.
             warnings.filterwarnings("ignore", "The number of unique classes")
             warnings.simplefilter("ignore", CopiedRowsWarning)  # The commands have their own words.
+            warnings.simplefilter("ignore", HugeLabelsWarning)
             warnings.simplefilter("ignore", LearnedNothingWarning)
             if kind == "boosted":
                 return self._boosted
+            if kind == "kernel_ensemble":
+                return self._kernel_ensemble
             if kind in ("histogram", "kernel"):
                 return self._histogram if kind == "histogram" else self._kernel
             return self._make(kind).fit(self.X, self.y)
@@ -68,10 +88,8 @@ class ReferenceModels:
         if kind == "histogram":
             cells = text.count(round(2 / self._histogram.width_), "cell")
             return f"the {typical} in each cell, with {cells} per input"
-        if kind == "kernel_ensemble" and (kept := without_copies(self.X.T, self.y)) is not None:
-            return (
-                f"{_ENSEMBLE}, without {len(self.y) - len(kept):,} rows that are copies of others"
-            )
+        if kind == "kernel_ensemble":
+            return self._describe_kernel_ensemble()
         if kind == "kernel":
             name, centres = _KERNELS[self._kernel.kernel_], text.count(self._kernel.rank_, "row")
             tuned = "a self-tuned kernel machine"
@@ -85,7 +103,6 @@ class ReferenceModels:
             "bad_boosted": "gradient-boosted trees turned upside down, with the same spikes",
             "boosted": "scikit-learn's gradient-boosted trees, untuned",
             "ensemble": "the average of shifted histograms",
-            "kernel_ensemble": _ENSEMBLE,
             "constant": f"the {typical} of all training rows",
         }[kind]
 
@@ -107,12 +124,6 @@ class ReferenceModels:
             return self._pick(DummyRegressor, DummyClassifier)()
         if kind == "median":
             return DummyRegressor(strategy="median")
-        if kind == "kernel_ensemble":
-            if self.task.is_regression:  # No command asks a model for intervals.
-                return kernels.KernelEnsembleRegressor(
-                    intervals=False, random_state=self.seed, n_jobs=N_JOBS
-                )
-            return kernels.KernelEnsembleClassifier(random_state=self.seed, n_jobs=N_JOBS)
         if kind == "ensemble":
             if not self.task.is_regression:
                 raise InputError(
@@ -147,6 +158,23 @@ class ReferenceModels:
         rows = np.argsort(self.y, kind="stable")[spread]
         tuned = make(kernel="matern32", random_state=self.seed).fit(self.X[rows], self.y[rows])
         return tuned.set_params(gamma=tuned.gamma_, rank=_QUICK_RANK).fit(self.X, self.y)
+
+    @cached_property
+    def _kernel_ensemble(self) -> Any:
+        make = self._pick(kernels.KernelEnsembleRegressor, kernels.KernelEnsembleClassifier)
+        options = self._pick({"intervals": False}, {})  # No command asks a model for intervals.
+        model = make(random_state=self.seed, n_jobs=N_JOBS, **options)
+        return model.fit(self.columns or self.X, self.y)
+
+    def _describe_kernel_ensemble(self) -> str:
+        names = [f"x{k}" for k in range(self.X.shape[1])]
+        columns = self.columns.columns if self.columns else array_columns(self.X, names, None)
+        left_out = []
+        if (kept := distinct_rows(columns, self.y)) is not None:
+            left_out.append(f"{len(self.y) - len(kept):,} rows that are copies of others")
+        if self.task.is_regression and (count := self.fit("kernel_ensemble").model_.n_huge_labels):
+            left_out.append(f"{text.count(count, 'row')} with a label far beyond all others")
+        return f"{_ENSEMBLE}, without {text.joined(left_out)}" if left_out else _ENSEMBLE
 
     @cached_property
     def _boosted(self) -> Any:

@@ -1,9 +1,9 @@
 """How each kind of column becomes the inputs of a model, as learned from training rows."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -97,13 +97,19 @@ class TextEncoder:
         return "none of the values that the model knows"
 
     def is_unknown(self, values: Array) -> Array:
-        return self._codes(values) < 0
+        return self.codes(values) < 0
 
     def encode(self, values: Array) -> list[Array]:
-        codes = self._codes(values)
+        codes = self.codes(values)
         return [codes == k for k in range(len(self.categories))]
 
-    def _codes(self, values: Array) -> Ints:
+    def with_only(self, categories: Sequence[str]) -> Self:
+        """Return the encoder that pools all its other categories too."""
+        n_pooled = self.n_pooled + len(self.categories) - len(categories)
+        return replace(self, categories=tuple(categories), n_pooled=n_pooled)
+
+    def codes(self, values: Array) -> Ints:
+        """Return each value's place among the categories, or −1."""
         codes = {category: k for k, category in enumerate(self.categories)}
         for category, k in list(codes.items()):  # Each language has its own way to write these.
             if (word := category.lower()) in ("true", "false"):
@@ -116,11 +122,11 @@ ColumnEncoder = NumberEncoder | TextEncoder
 VERSIONS: dict[Any, int] = {NumberEncoder: 1, DateEncoder: 1, TimeEncoder: 2, TextEncoder: 1}
 
 
-def learn_encoder(column: Column) -> ColumnEncoder:
+def learn_encoder(column: Column, max_categories: int = MAX_CATEGORIES) -> ColumnEncoder:
     known = column.values[~is_missing(column.values)]
     if column.kind == "text":
         counts = Counter(known)
-        common = sorted(counts, key=lambda value: (-counts[value], value))[:MAX_CATEGORIES]
+        common = sorted(counts, key=lambda value: (-counts[value], value))[:max_categories]
         return TextEncoder(column.name, tuple(sorted(common)), len(counts) - len(common))
     median = float(np.quantile(known, 0.5, method="lower")) if known.size else 0.0
     learned = column.name, median, known.size < column.values.size

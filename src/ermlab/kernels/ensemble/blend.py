@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import nnls
@@ -10,10 +10,12 @@ from scipy.optimize import nnls
 from ermlab.core.arrays import Floats, Ints
 from ermlab.core.blocks import count_threads, map_threads, slices
 from ermlab.kernels.ensemble import cells
+from ermlab.kernels.ensemble.composition import Machine, OnInputs, ThroughCurve, select
+from ermlab.kernels.ensemble.kernel_inputs import KernelInputs
 from ermlab.kernels.ensemble.machines import LocalMachine, fit_windows
 from ermlab.kernels.ensemble.members import MAX_EXACT_ROWS, RECIPES, Member, learn_member
+from ermlab.kernels.ensemble.powers import Power
 from ermlab.kernels.ensemble.targets import ClassTargets
-from ermlab.kernels.ensemble.warps import Quantiles
 from ermlab.kernels.problem import Report
 from ermlab.parallel import Runner
 
@@ -26,10 +28,19 @@ _SHRINKAGE, _SHRINKAGE_ROWS = 0.01, 30
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """A weighted sum of machines. A member's trend and its cells have the same weight."""
+    """A weighted sum of machines."""
 
-    machines: tuple[LocalMachine, ...]
+    machines: tuple[Machine, ...]
     weights: Floats
+
+    @classmethod
+    def of(cls, machines: Sequence[Machine], weights: Floats) -> Self:
+        """Return the sum without the machines of weight 0."""
+        return cls(tuple(machines[k] for k in np.flatnonzero(weights)), weights[weights != 0])
+
+    @classmethod
+    def mean_of(cls, machines: Sequence[Machine]) -> Self:
+        return cls(tuple(machines), np.full(len(machines), 1 / len(machines)))
 
     def __call__(self, positions: Floats) -> Floats:
         terms = zip(self.weights, self.machines, strict=True)
@@ -51,10 +62,10 @@ class Workers:
 
 
 def learn_members(
-    quantiles: Quantiles,
-    positions: Floats,
+    inputs: KernelInputs,
     Y: Floats,
     classes: ClassTargets | None,
+    power: Power | None,
     rng: np.random.Generator,
     workers: Workers,
 ) -> list[Member]:
@@ -62,7 +73,7 @@ def learn_members(
     streams = rng.spawn(len(RECIPES))
 
     def learn(k: int) -> Member:
-        member = learn_member(RECIPES[k], quantiles, positions, Y, classes, streams[k])
+        member = learn_member(RECIPES[k], inputs, Y, classes, power, streams[k])
         workers.report(f"Learned kernel {k + 1} of {len(RECIPES)}, {RECIPES[k].name}")
         return member
 
@@ -70,8 +81,8 @@ def learn_members(
 
 
 def fit_blend(
-    members: Sequence[Member], positions: Floats, Y: Floats, workers: Workers
-) -> tuple[Blend, Floats]:
+    members: Sequence[Member], inputs: KernelInputs, Y: Floats, workers: Workers
+) -> tuple[Machine, Floats]:
     """Return the blend, and its leave-one-out scores on the first rows.
 
     Those scores are optimistic, since the kernels and weights were chosen on the same rows.
@@ -81,27 +92,32 @@ def fit_blend(
         n_cells, window = 1, len(Y)
 
     def place(member: Member) -> tuple[Floats, cells.Tree, Ints, Ints]:
-        points = member.kernel.embed(positions)
+        points = member.kernel.embed(select(inputs.positions, member.inputs))
         return points, *cells.cut(points, n_cells, window)
 
-    def fit(k: int) -> tuple[LocalMachine, Floats]:
-        return _fit_cells(members[k], *layouts[k], members[k].labels(positions, Y), workers)
+    row_weights = inputs.weights[:WEIGHING_ROWS]
+
+    def fit(k: int) -> tuple[Machine, Floats]:
+        """Return a member as an estimate of `Y`, and its leave-one-out residuals."""
+        member, first = members[k], Y[:WEIGHING_ROWS]
+        labels = member.labels(select(inputs.positions, member.inputs), Y)
+        local, residuals = _fit_cells(member, *layouts[k], labels, inputs.weights, workers)
+        parts = (local,) if member.trend is None else (member.trend, local)
+        machine = OnInputs(Blend(parts, np.ones(len(parts))), member.inputs)
+        if member.power is None:
+            return machine, residuals
+        scores = member.power.encode(first) - residuals
+        curve = member.power.to_means(scores, first, row_weights)
+        return ThroughCurve(machine, curve), first - curve(scores)
 
     layouts = map_threads(place, members, workers.n_jobs)
     # If a member's cells are too few to fill the threads, the members run side by side.
     are_few = n_cells < 4 * _CELLS_PER_TASK * count_threads(workers.n_jobs)
     n_jobs = workers.n_jobs if are_few and workers.scheduler is None else 1
-    local, residuals = zip(*map_threads(fit, range(len(members)), n_jobs), strict=True)
+    machines, residuals = zip(*map_threads(fit, range(len(members)), n_jobs), strict=True)
     errors = np.stack(residuals, axis=-1)
-    weights = blend_weights(errors)
-    terms = [
-        (machine, weight)
-        for member, in_cells, weight in zip(members, local, weights, strict=True)
-        for machine in (member.trend, in_cells)
-        if machine is not None and weight > 0
-    ]
-    machines, shares = zip(*terms, strict=True)
-    return Blend(machines, np.array(shares)), Y[: len(errors)] - errors @ weights
+    weights = blend_weights(errors * np.sqrt(row_weights)[:, None, None])
+    return inputs.for_new_rows(Blend.of(machines, weights)), Y[: len(errors)] - errors @ weights
 
 
 def blend_weights(errors: Floats) -> Floats:
@@ -126,6 +142,7 @@ def _fit_cells(
     windows: Ints,
     counts: Ints,
     Y: Floats,
+    weights: Floats,
     workers: Workers,
 ) -> tuple[LocalMachine, Floats]:
     """Return a member's machine in the cells, and the first rows' leave-one-out residuals."""
@@ -134,8 +151,9 @@ def _fit_cells(
     residuals = np.empty_like(Y)
     for wave in _waves(n_cells, 4 * window * (points.shape[1] + Y.shape[1])):
         tasks = [
-            (points[windows[part]], Y[windows[part]], counts[part], kernel.shape, kernel.ridge)
+            (points[near], Y[near], counts[part], kernel.shape, kernel.ridge, weights[near])
             for part in wave
+            for near in [windows[part]]
         ]
         for part, (solved, left_out) in zip(wave, workers.fit_windows(tasks), strict=True):
             coefficients[part] = solved

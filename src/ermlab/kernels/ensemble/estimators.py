@@ -17,16 +17,30 @@ from ermlab.core.errors import InputError
 from ermlab.core.estimator import Classifier, Estimator, Regressor
 from ermlab.core.frames import as_pandas_or_polars, is_frame
 from ermlab.core.options import without_read_options
-from ermlab.core.validation import Seed, as_floats, check_number, draw_seed, refusing_overflow
+from ermlab.core.validation import (
+    Seed,
+    as_floats,
+    check_number,
+    check_weights,
+    draw_seed,
+    refusing_overflow,
+)
 from ermlab.kernels.class_weights import check_class_weight
 from ermlab.kernels.ensemble import inputs, models
 from ermlab.kernels.ensemble.blend import Workers
+from ermlab.kernels.ensemble.classification import fit_classification
+from ermlab.kernels.ensemble.huge_labels import HugeLabelsWarning
+from ermlab.kernels.ensemble.importances import importances
 from ermlab.kernels.ensemble.intervals import count_calibration_rows
+from ermlab.kernels.ensemble.regression import fit_regression
+from ermlab.kernels.ensemble.rows import Rows
 from ermlab.kernels.labels import require_two_classes
 from ermlab.kernels.machine import reporter
 from ermlab.parallel.thread_limit import one_thread
+from ermlab.tables.schema import Schema
 
 _PREDICTION_ROWS = 4096, 2**18  # The least and the most rows that a thread takes at a time.
+_LEAST_WEIGHT = 1e-6  # As a share of the mean weight. float32 then holds every ridge.
 
 
 class KernelEnsemble(Estimator):
@@ -40,7 +54,7 @@ class KernelEnsemble(Estimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model, and return it.
 
         If over a fifth of the rows are copies of others, it keeps one of each, with a warning.
@@ -51,21 +65,33 @@ class KernelEnsemble(Estimator):
             A frame may hold numbers, text, dates and missing values. An array holds numbers, with
             NaN for a missing one.
         y : array of one label for each row
+        sample_weight : array of one weight for each row, optional
+            How much each row's loss counts. Only the ratios matter, and a row of weight 0 is left
+            out. The coverage of `predict_interval` is over rows, and is not weighted.
         """
         with self._all_or_nothing(), one_thread():
             count_threads(self.n_jobs)
             workers = Workers(self.n_jobs, self.scheduler, reporter(self))
             rng = np.random.default_rng(draw_seed(self.random_state))
             columns, n_rows = self._columns(X, None)
-            labels = self._labels(y, n_rows)
+            labels, weights = self._labels(y, n_rows), check_weights(sample_weight, n_rows)
+            if weights is not None and not weights.all():
+                kept = np.flatnonzero(weights)
+                columns = {name: column.take(kept) for name, column in columns.items()}
+                labels, weights = labels[kept], weights[kept]
+            labels = self._encode(labels)[0]
             order = rng.permutation(inputs.rows_to_fit(columns, labels))
             n_train = self._count_training_rows(len(order))
+            is_parsed = isinstance(X, inputs.ParsedColumns)
+            names = None if is_parsed else inputs.other_names(X)
             self.features_ = inputs.FeatureMap.learn(
-                columns, order[:n_train], inputs.other_names(X)
+                columns, order[:n_train], names, screens=not is_parsed
             )
-            positions, labels = self.features_.positions(columns, order), labels[order]
-            del columns, order
-            self._fit(positions, labels, rng, workers)
+            weights = np.ones(len(order)) if weights is None else weights[order]
+            rows = self.features_.training_rows(columns, order, _scaled(weights, n_train))
+            labels = labels[order]
+            del columns, order, weights
+            self._fit(rows, labels, rng, workers)
             workers.report("Done")
         return self
 
@@ -74,6 +100,23 @@ class KernelEnsemble(Estimator):
         """The columns that the model does not use, each with the reason."""
         check_is_fitted(self)
         return dict(self.features_.encoder.left_out)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of how much the predictions change when columns are shuffled.
+
+        The shares add up to 1, and are computed from a sample of training rows on each access. They
+        describe the model: columns that carry the same information divide their share.
+        """
+        check_is_fitted(self)
+        if self.model_.sample is None:
+            raise AttributeError(
+                "feature_importances_ needs rows that ermlab 0.2.0 did not keep. Fit again."
+            )
+        places = {name: k for k, name in enumerate(self.column_names())}
+        owners = np.array([places[name] for name in self.features_.sources])
+        output = self.model_.blend if isinstance(self, Regressor) else self.model_.probabilities
+        return importances(output, self.model_.sample, owners, len(places), self.n_jobs)
 
     def column_names(self) -> list[str]:
         """Return the names of the columns of X; x0, x1 and so on if it had none."""
@@ -84,7 +127,7 @@ class KernelEnsemble(Estimator):
     def _count_training_rows(self, n_rows: int) -> int:
         return n_rows
 
-    def _fit(self, positions: Floats, y: Array, rng: np.random.Generator, workers: Workers) -> None:
+    def _fit(self, rows: Rows, y: Array, rng: np.random.Generator, workers: Workers) -> None:
         raise NotImplementedError
 
     def _labels(self, y: Any, n_rows: int) -> Array:
@@ -99,10 +142,15 @@ class KernelEnsemble(Estimator):
             )
         if labels.dtype.kind == "f" or isinstance(self, Regressor):
             labels = as_floats(labels, "y")
-        return self._encode(labels)[0]
+        return labels
 
     def _columns(self, X: Any, fitted: inputs.FeatureMap | None) -> tuple[inputs.Columns, int]:
         """Return the typed columns and the number of rows. Without `fitted`, this is a fit."""
+        if isinstance(X, inputs.ParsedColumns):
+            if fitted is None:
+                self.feature_names_in_ = np.array(list(X.columns), object)
+                self.n_features_in_ = len(X.columns)
+            return X.columns, len(X)
         if is_frame(X := as_pandas_or_polars(X)):
             if not all(X.shape):
                 raise InputError(f"X must have a row and a column; got shape {X.shape}.")
@@ -229,9 +277,15 @@ class KernelEnsembleRegressor(Regressor, KernelEnsemble):
             raise InputError(f"intervals must be True or False; got {self.intervals!r}.")
         return n_rows - count_calibration_rows(n_rows) if self.intervals else n_rows
 
-    def _fit(self, positions: Floats, y: Array, rng: np.random.Generator, workers: Workers) -> None:
-        quantiles, n_train = self.features_.quantiles, self._count_training_rows(len(y))
-        self.model_ = models.fit_regression(quantiles, positions, y, n_train, rng, workers)
+    def _fit(self, rows: Rows, y: Array, rng: np.random.Generator, workers: Workers) -> None:
+        self.model_ = fit_regression(rows, y, self._count_training_rows(len(y)), rng, workers)
+        if count := self.model_.n_huge_labels:
+            message = (
+                f"The kernel ensemble leaves out {count} of {len(y):,} rows, whose labels lie far "
+                "beyond all others and follow no pattern. If those labels are right, the "
+                "predictions lack their share of the mean. Check the least and largest labels."
+            )
+            warnings.warn(message, HugeLabelsWarning, stacklevel=3)
 
 
 class KernelEnsembleClassifier(Classifier, KernelEnsemble):
@@ -278,16 +332,25 @@ class KernelEnsembleClassifier(Classifier, KernelEnsemble):
         check_is_fitted(self)
         return self._map_rows(self.model_.probabilities, X)
 
-    def _fit(self, positions: Floats, y: Array, rng: np.random.Generator, workers: Workers) -> None:
+    def _fit(self, rows: Rows, y: Array, rng: np.random.Generator, workers: Workers) -> None:
         require_two_classes(self.classes_)
-        weights = check_class_weight(self.class_weight, self.classes_, np.bincount(y))
-        quantiles = self.features_.quantiles
-        self.model_ = models.fit_classification(quantiles, positions, y, weights, rng, workers)
+        weights = check_class_weight(self.class_weight, self.classes_, np.bincount(y, rows.weights))
+        self.model_ = fit_classification(rows, y, weights, rng, workers)
 
 
-def predict_encoded(model: KernelEnsemble, X: Floats) -> Array:
-    """Return the predictions for rows that have been through the model's own encoder."""
-    positions = model.features_.quantiles.positions(X)
-    if isinstance(model, KernelEnsembleClassifier):
-        return model.classes_[model.model_.probabilities(positions).argmax(axis=1)]
-    return model.model_.predict(positions)
+def takes_columns(model: Any, schema: Schema | None) -> bool:
+    """Return whether a saved model is given `ParsedColumns`, and not the matrix of its schema."""
+    if not (isinstance(model, KernelEnsemble) and hasattr(model, "feature_names_in_")):
+        return False
+    if schema is None:
+        return True
+    kinds = [(column.name, column.kind) for column in schema.encoder.columns]
+    return kinds == [(column.name, column.kind) for column in model.features_.encoder.columns]
+
+
+def _scaled(weights: Floats, n_train: int) -> Floats:
+    """Return float32 weights, of which the first `n_train` have a mean of 1."""
+    shares = (weights / weights.max()).clip(1e-300)
+    return (
+        (shares / shares[:n_train].mean()).clip(_LEAST_WEIGHT, 1 / _LEAST_WEIGHT).astype(np.float32)
+    )

@@ -13,9 +13,10 @@ from ermlab.core.errors import InputError
 from ermlab.core.frames import as_pandas_or_polars, column_names
 from ermlab.core.limits import MAX_INPUTS
 from ermlab.kernels.copies import CopiedRowsWarning, without_copies
+from ermlab.kernels.ensemble.rows import FEW_CATEGORIES, FIRST_CATEGORY, MISSING, UNKNOWN, Rows
 from ermlab.kernels.ensemble.warps import Quantiles
-from ermlab.tables.columns import Column
-from ermlab.tables.encoding import Encoder, learn_encoder
+from ermlab.tables.columns import Column, is_missing
+from ermlab.tables.encoding import ColumnEncoder, Encoder, TextEncoder, learn_encoder
 from ermlab.tables.new_rows import as_in_training, read_features, unknown_values
 from ermlab.tables.readers import read_table
 from ermlab.tables.schema import Schema, formats_of
@@ -25,6 +26,23 @@ Columns = Mapping[str, Column]
 
 _QUANTILE_ROWS = 20_000
 _BLOCK_VALUES = 2**20
+_MAX_CATEGORIES = 10_000  # Of one column. Rarer ones are pooled.
+_INDICATOR_SHARE, _MAX_INDICATORS = 0.01, 50  # For a column with more than a few categories.
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedColumns:
+    """An X that ermlab has read, and whose columns it has chosen. The commands pass this."""
+
+    columns: Columns
+
+    @classmethod
+    def of(cls, columns: Columns, encoder: Encoder) -> Self:
+        """Return the columns that `encoder` uses."""
+        return cls({c.name: columns[c.name] for c in encoder.columns})
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())).values)
 
 
 def other_names(X: Any) -> tuple[str, ...] | None:
@@ -71,10 +89,15 @@ def array_columns(X: Floats, names: Sequence[str], fitted: "FeatureMap | None") 
     return {name: Column(name, "number", X[:, k]) for k, name in enumerate(names)}
 
 
-def rows_to_fit(columns: Columns, y: Array) -> Ints:
-    """Return all rows or, with a warning, all but the copies. Identifiers are not compared."""
+def distinct_rows(columns: Columns, y: Array) -> Ints | None:
+    """Return the rows without their copies, if those are many. Identifiers are not compared."""
     used = (c.values for name, c in columns.items() if not why_no_feature(name, c.values))
-    if (kept := without_copies(used, y)) is None:
+    return without_copies(used, y)
+
+
+def rows_to_fit(columns: Columns, y: Array) -> Ints:
+    """Return all rows or, with a warning, all but the copies."""
+    if (kept := distinct_rows(columns, y)) is None:
         return np.arange(len(y))
     message = (
         f"{len(y) - len(kept):,} of {len(y):,} rows are copies of others, label included, and "
@@ -89,8 +112,9 @@ def rows_to_fit(columns: Columns, y: Array) -> Ints:
 class FeatureMap:
     """How typed columns become the positions that the machines take.
 
-    `other_names` are the training frame's column names, if those were not text. The other fields
-    with defaults are those of a `Schema`.
+    `other_names` are the training frame's column names, if those were not text, and the next
+    three fields are those of a `Schema`. The `encoder` knows all categories. With `indicators`,
+    only those of that encoder get an input, and each column of three or more also gets a code.
     """
 
     encoder: Encoder
@@ -99,6 +123,7 @@ class FeatureMap:
     decimal_commas: bool = False
     percentages: tuple[str, ...] = ()
     currencies: tuple[tuple[str, str], ...] = ()
+    indicators: Encoder | None = None
 
     @property
     def schema(self) -> Schema:
@@ -106,15 +131,18 @@ class FeatureMap:
         return Schema("", self.encoder, (), None, *formats)
 
     @classmethod
-    def learn(cls, columns: Columns, rows: Ints, names: tuple[str, ...] | None) -> Self:
-        """Learn from some `rows`, in random order, which columns to use and how."""
-        used, left_out, ascending = [], {}, np.sort(rows)
+    def learn(
+        cls, columns: Columns, rows: Ints, names: tuple[str, ...] | None, *, screens: bool
+    ) -> Self:
+        """Learn from some `rows`, in random order, how to use each column that passes `screens`."""
+        full, used, left_out, ascending = [], [], {}, np.sort(rows)
         for name, column in columns.items():
             known = column.take(ascending)
-            if why := why_no_feature(name, known.values):
+            if screens and (why := why_no_feature(name, known.values)):
                 left_out[name] = why
             else:
-                used.append(learn_encoder(known))
+                full.append(learn_encoder(known, _MAX_CATEGORIES))
+                used.append(_with_common_categories(full[-1], known))
         encoder = Encoder(tuple(used), left_out)
         _check_inputs(encoder)
         # The extremes are among the rows, so that even a rare value gets a position of its own.
@@ -127,13 +155,49 @@ class FeatureMap:
         extremes = _encode(encoder, columns, np.concatenate([rows[:1], *sample[1:]]))
         ends = extremes.min(axis=0), extremes.max(axis=0)
         quantiles = Quantiles.of(np.vstack([_encode(encoder, columns, sample[0]), *ends]))
-        return cls(encoder, quantiles, names, **formats_of(columns.values()))
+        formats = formats_of(columns.values())
+        return cls(Encoder(tuple(full), left_out), quantiles, names, **formats, indicators=encoder)
+
+    @property
+    def coded(self) -> list[TextEncoder]:
+        """The text columns that have a code."""
+        columns = () if self.indicators is None else self.encoder.columns
+        return [c for c in columns if isinstance(c, TextEncoder) and len(c.categories) > 2]
+
+    @property
+    def sources(self) -> list[str]:
+        """The name of the column behind each column of the positions."""
+        inputs = [c.name for c in (self.indicators or self.encoder).columns for _ in c.inputs]
+        return inputs + [column.name for column in self.coded]
 
     def positions(self, columns: Columns, rows: Ints) -> Floats:
-        positions = np.empty((len(rows), len(self.quantiles.knots)), np.float32)
-        for part in _blocks(self.encoder, rows):
-            positions[part] = self.quantiles.positions(_encode(self.encoder, columns, rows[part]))
+        encoder, n_inputs = self.indicators or self.encoder, len(self.quantiles.knots)
+        positions = np.empty((len(rows), n_inputs + len(self.coded)), np.float32)
+        for part in _blocks(encoder, rows):
+            X = _encode(encoder, columns, rows[part])
+            positions[part, :n_inputs] = self.quantiles.positions(X)
+        for k, column in enumerate(self.coded, n_inputs):
+            codes = column.codes(values := columns[column.name].values[rows])
+            others = np.where(is_missing(values), MISSING, UNKNOWN)
+            positions[:, k] = np.where(codes < 0, others, FIRST_CATEGORY + codes)
         return positions
+
+    def training_rows(self, columns: Columns, rows: Ints, weights: Floats) -> Rows:
+        places = {column.name: k for k, column in enumerate(self.coded)}
+        owners = [places.get(name, -1) for name in self.sources[: len(self.quantiles.knots)]]
+        n_categories = np.array([len(column.categories) for column in self.coded], np.int64)
+        positions = self.positions(columns, rows)
+        return Rows(positions, weights, self.quantiles, n_categories, np.array(owners))
+
+
+def _with_common_categories(encoder: ColumnEncoder, column: Column) -> ColumnEncoder:
+    """Return the encoder of the categories that deserve an indicator, which is one at least."""
+    if not isinstance(encoder, TextEncoder) or len(encoder.categories) <= FEW_CATEGORIES:
+        return encoder
+    counts = np.bincount(encoder.codes(column.values) + 1)[1:]
+    count = np.clip(np.sum(counts >= _INDICATOR_SHARE * len(column.values)), 1, _MAX_INDICATORS)
+    common = np.sort(np.argsort(-counts, kind="stable")[:count])
+    return encoder.with_only([encoder.categories[k] for k in common])
 
 
 def _blocks(encoder: Encoder, rows: Ints) -> list[slice]:
@@ -152,6 +216,6 @@ def _check_inputs(encoder: Encoder) -> None:
         raise InputError(f"X must have a usable column; it has none.{reasons[:1000]}")
     if (n_inputs := len(encoder.inputs)) > MAX_INPUTS:
         raise InputError(
-            f"A model can have at most {MAX_INPUTS:,} inputs, with one for each category; X gives "
-            f"{n_inputs:,}. Choose fewer columns."
+            f"A model can have at most {MAX_INPUTS:,} inputs, with one for each common category; "
+            f"X gives {n_inputs:,}. Choose fewer columns."
         )

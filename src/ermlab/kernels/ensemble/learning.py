@@ -76,7 +76,7 @@ class KernelLearner:
     def learn(
         self,
         objective: Objective,
-        data: tuple[Floats, Floats, Floats],
+        data: tuple[Floats, Floats, Floats, Floats],
         blocks: Sequence[Ints],
         pace: float = 1.0,
     ) -> None:
@@ -95,18 +95,24 @@ class KernelLearner:
             self.point[0] = np.clip(self.point[0], *_LOG_RIDGE_ENDS)
 
     def gradient(
-        self, objective: Objective, positions: Floats, Y: Floats, targets: Floats
+        self,
+        objective: Objective,
+        positions: Floats,
+        Y: Floats,
+        targets: Floats,
+        weights: Floats | None = None,
     ) -> Floats:
         """Return the objective's gradient per row. `Y` is what a trend leaves of the `targets`."""
+        weights = np.ones(len(Y), np.float32) if weights is None else weights
         widths = self._widths()
         kernel = self._kernel(widths)
         warped = warp(positions, kernel.levels)
         points = warped if kernel.mixing is None else warped @ kernel.mixing.astype(np.float32)
         columns = np.ascontiguousarray(points.T)
-        matrix, ridge = factor_kernel(columns, kernel.shape, kernel.ridge)
+        matrix, ridge = factor_kernel(columns, kernel.shape, kernel.ridge, weights)
         solved = cholesky.solve(matrix, Y)
         cholesky.invert(matrix)
-        outer = objective(matrix, solved, Y, targets)
+        outer = objective(matrix, solved, Y, targets, weights[:, None])
 
         in_points = pairs.gradient(outer, columns, kernel.shape).T.astype(np.float64, order="C")
         in_mixing = np.empty(0)
@@ -114,7 +120,7 @@ class KernelLearner:
             in_mixing, in_points = (warped.T @ in_points).ravel(), in_points @ kernel.mixing.T
         in_widths = width_gradient(positions, in_points) * widths
         in_features = np.einsum("kg,kbg->kb", in_widths, self._basis).ravel()
-        in_ridge = ridge * float(np.trace(outer)) / 2
+        in_ridge = ridge * float(np.sum(outer.diagonal() / weights)) / 2
         return np.concatenate([[in_ridge, in_widths.sum()], in_features, in_mixing]) / len(Y)
 
     def _widths(self) -> Floats:

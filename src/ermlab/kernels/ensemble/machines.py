@@ -38,13 +38,15 @@ class LocalMachine:
         return scores
 
 
-def factor_kernel(columns: Floats, shape: pairs.Shape, ridge: float) -> tuple[Floats, float]:
-    """Return the Cholesky factor of K + ridge·I, and the ridge, raised if float32 needs more."""
+def factor_kernel(
+    columns: Floats, shape: pairs.Shape, ridge: float, weights: Floats | float = 1.0
+) -> tuple[Floats, float]:
+    """Return the Cholesky factor of K + ridge/weights, and the ridge, raised if float32 needs."""
     size = columns.shape[1]
     matrix = np.zeros((size, size), np.float32)
     while ridge < math.inf:
         pairs.fill_lower(matrix, columns, shape)
-        matrix.ravel()[:: size + 1] += ridge
+        matrix.ravel()[:: size + 1] += ridge / weights
         if cholesky.factor(matrix):
             return matrix, ridge
         ridge *= 4
@@ -52,7 +54,12 @@ def factor_kernel(columns: Floats, shape: pairs.Shape, ridge: float) -> tuple[Fl
 
 
 def fit_windows(
-    points: Floats, Y: Floats, counts: Ints, shape: pairs.Shape, ridge: float
+    points: Floats,
+    Y: Floats,
+    counts: Ints,
+    shape: pairs.Shape,
+    ridge: float,
+    weights: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Fit an exact machine to each of a stack of windows.
 
@@ -61,7 +68,9 @@ def fit_windows(
     coefficients, residuals = np.empty(Y.transpose(0, 2, 1).shape, np.float32), []
     for cell, count in enumerate(counts):
         # With the rows reversed, the wanted part of the inverse needs only a corner of the factor.
-        lower, _ = factor_kernel(np.ascontiguousarray(points[cell, ::-1].T), shape, ridge)
+        columns = np.ascontiguousarray(points[cell, ::-1].T)
+        own = 1.0 if weights is None else weights[cell, ::-1]
+        lower, _ = factor_kernel(columns, shape, ridge, own)
         solved = cholesky.solve(lower, Y[cell, ::-1])[::-1]
         coefficients[cell] = solved.T
         corner = np.ascontiguousarray(lower[-count:, -count:])
@@ -71,7 +80,7 @@ def fit_windows(
 
 
 def fit_trend(
-    kernel: WarpedKernel, positions: Floats, Y: Floats, rank: int
+    kernel: WarpedKernel, positions: Floats, Y: Floats, rank: int, weights: Floats | None = None
 ) -> tuple[LocalMachine, Floats]:
     """Fit one machine with the first `rank` rows as centres (Nyström's method).
 
@@ -79,12 +88,16 @@ def fit_trend(
     """
     points = kernel.embed(positions[:_MAX_TREND_ROWS])
     centres = points[:rank].copy()
+    roots = np.ones((len(points), 1), np.float32)
+    if weights is not None:
+        roots = np.sqrt(weights[: len(points), None])
     gram = kernel.ridge * (_between(centres, centres, kernel) + _JITTER * np.eye(rank))
     moments = np.zeros((rank, Y.shape[1]))
     for rows in slices(len(points), _BLOCK_ROWS):
         values = _between(points[rows], centres, kernel)
+        values *= roots[rows]
         gram += values.T @ values
-        moments += values.T @ Y[rows]
+        moments += values.T @ (roots[rows] * Y[rows])
     gram[np.diag_indices(rank)] *= 1 + 1e-11
     whitener = solve_triangular(np.linalg.cholesky(gram), np.eye(rank), lower=True)
     coefficients = (whitener.T @ (whitener @ moments)).T[None].astype(np.float32, order="C")
@@ -98,6 +111,7 @@ def fit_trend(
         residuals[rows] = Y[rows] - trend(positions[rows])
         if len(Y) <= _ROWS_PER_CENTRE * rank:
             whitened = _between(points[rows], centres, kernel, np.float32) @ whitener.T
+            whitened *= roots[rows]
             leverages = np.einsum("ij,ij->i", whitened, whitened).clip(max=_MAX_LEVERAGE)
             residuals[rows] /= 1 - leverages[:, None]
     return trend, residuals

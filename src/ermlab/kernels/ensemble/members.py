@@ -7,8 +7,11 @@ import numpy as np
 
 from ermlab.core.arrays import Floats, Ints
 from ermlab.kernels.ensemble import cells, objectives
+from ermlab.kernels.ensemble.composition import select
+from ermlab.kernels.ensemble.kernel_inputs import KernelInputs
 from ermlab.kernels.ensemble.learning import KernelLearner
 from ermlab.kernels.ensemble.machines import LocalMachine, fit_trend
+from ermlab.kernels.ensemble.powers import Power
 from ermlab.kernels.ensemble.targets import ClassTargets
 from ermlab.kernels.ensemble.warps import Quantiles, WarpedKernel
 
@@ -25,7 +28,11 @@ _FINE_BLOCK_ROWS, _FINE_STEPS = 640, 24  # For the fine member of a table with o
 
 
 class Recipe(NamedTuple):
-    """A kind of member. `KernelLearner` explains the first three fields."""
+    """A kind of member. `KernelLearner` explains the first three fields.
+
+    A member that mixes takes the narrow inputs. One that is not chosen by likelihood fits skewed
+    labels as their root or logarithm, while the others keep to the labels themselves.
+    """
 
     name: str
     power: float
@@ -45,14 +52,20 @@ RECIPES = (
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A kernel for the cells, and perhaps a trend with what it leaves of the training targets."""
+    """A kernel for the cells, and perhaps a trend with what it leaves of the training targets.
+
+    Both take the columns `inputs`, and fit the labels' `power` if there is one.
+    """
 
     kernel: WarpedKernel
     trend: LocalMachine | None
     residuals: Floats
+    inputs: Ints
+    power: Power | None
 
     def labels(self, positions: Floats, Y: Floats) -> Floats:
         """Return what the cells are to fit, for the training rows followed by any others."""
+        Y = Y if self.power is None else self.power.encode(Y)
         if self.trend is None:
             return Y
         new = slice(len(self.residuals), None)
@@ -61,10 +74,10 @@ class Member:
 
 def learn_member(
     recipe: Recipe,
-    quantiles: Quantiles,
-    positions: Floats,
+    inputs: KernelInputs,
     Y: Floats,
     classes: ClassTargets | None,
+    power: Power | None,
     rng: np.random.Generator,
 ) -> Member:
     """Learn a kernel from rows in random order.
@@ -75,6 +88,10 @@ def learn_member(
     Random rows lie too far apart to show a small interaction, so a kernel learned from them drops
     its features for good. The fine member keeps them, because it starts on neighbours too.
     """
+    columns, weights = inputs.narrow if recipe.mixes else inputs.wide, inputs.weights
+    positions, quantiles = select(inputs.positions, columns), Quantiles(inputs.knots[columns])
+    power = None if recipe.by_likelihood else power
+    Y = Y if power is None else power.encode(Y)
     n_rows, sample = len(Y), positions[:_SCALING_ROWS]
     learner = KernelLearner(recipe.name, quantiles, sample, power=recipe.power, mixes=recipe.mixes)
     size, n_steps, n_local_steps = (
@@ -91,17 +108,17 @@ def learn_member(
         blocks = draw_neighbours(n_steps)
     else:
         blocks = [rng.choice(n_rows, size, replace=False) for _ in range(n_steps)]
-    learner.learn(_objective(recipe, classes), (positions, Y, Y), blocks)
+    learner.learn(_objective(recipe, classes), (positions, Y, Y, weights), blocks)
 
     trend, residuals = None, Y
     if n_rows > MAX_EXACT_ROWS:
         if recipe.has_trend:
-            trend, residuals = fit_trend(learner.kernel(), positions, Y, _TREND_RANK)
+            trend, residuals = fit_trend(learner.kernel(), positions, Y, _TREND_RANK, weights)
         objective = _objective(recipe, classes)
         for _ in range(_LOCAL_ROUNDS):
             blocks = draw_neighbours(n_local_steps)
-            learner.learn(objective, (positions, residuals, Y), blocks, _LOCAL_PACE)
-    return Member(learner.kernel(), trend, residuals)
+            learner.learn(objective, (positions, residuals, Y, weights), blocks, _LOCAL_PACE)
+    return Member(learner.kernel(), trend, residuals, columns, power)
 
 
 def _objective(recipe: Recipe, classes: ClassTargets | None) -> objectives.Objective:

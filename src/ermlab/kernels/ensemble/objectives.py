@@ -1,7 +1,7 @@
 """What a kernel is chosen to minimize on a block of rows.
 
-With C = K + ridge·I, an objective takes C⁻¹ and the labels. It returns twice the derivative in C
-of its sum over the rows, of which only the lower triangle counts.
+With C = K + diag(ridge / weights), an objective takes C⁻¹ and the labels. It returns twice the
+derivative in C of its sum over the rows, of which only the lower triangle counts.
 """
 
 from collections.abc import Callable
@@ -14,8 +14,9 @@ from ermlab.kernels.ensemble import pairs
 from ermlab.kernels.ensemble.targets import ClassTargets
 from ermlab.kernels.simplex import soft_positive
 
-# The arguments are C⁻¹ in the lower triangle, C⁻¹·Y, and the block's Y and original targets.
-Objective = Callable[[Floats, Floats, Floats, Floats], Floats]
+# The arguments are C⁻¹ in the lower triangle, C⁻¹·Y, and the block's Y, original targets and
+# weights, as a column.
+Objective = Callable[[Floats, Floats, Floats, Floats, Floats], Floats]
 
 _LINK_WIDTH = 0.28  # In standard deviations of a class's indicator.
 
@@ -35,16 +36,21 @@ class _RunningVariance:
 class MarginalLikelihood(_RunningVariance):
     """The negative log likelihood of a Gaussian process, as in `ermlab.kernels.scales`."""
 
-    def __call__(self, inverse: Floats, solved: Floats, Y: Floats, _targets: Floats) -> Floats:
+    def __call__(
+        self, inverse: Floats, solved: Floats, Y: Floats, _targets: Floats, _weights: Floats
+    ) -> Floats:
         return inverse - np.dot(solved / self.update(solved * Y), solved.T)
 
 
 class LeaveOneOutError(_RunningVariance):
     """Half the logarithm of the mean squared leave-one-out residual."""
 
-    def __call__(self, inverse: Floats, solved: Floats, _Y: Floats, _targets: Floats) -> Floats:
+    def __call__(
+        self, inverse: Floats, solved: Floats, _Y: Floats, _targets: Floats, weights: Floats
+    ) -> Floats:
         residuals = solved / inverse.diagonal()[:, None]
-        return _through_residuals(inverse, solved, residuals / self.update(residuals**2))
+        slopes = weights * residuals
+        return _through_residuals(inverse, solved, slopes / self.update(slopes * residuals))
 
 
 @dataclass(frozen=True)
@@ -53,12 +59,14 @@ class LeaveOneOutLogLoss:
 
     classes: ClassTargets
 
-    def __call__(self, inverse: Floats, solved: Floats, _Y: Floats, targets: Floats) -> Floats:
+    def __call__(
+        self, inverse: Floats, solved: Floats, _Y: Floats, targets: Floats, weights: Floats
+    ) -> Floats:
         estimates = self.classes.estimates(targets - solved / inverse.diagonal()[:, None])
         width = _LINK_WIDTH * self.classes.spreads
         positive = soft_positive(estimates, width)
         errors = self.classes.estimates(targets) - positive / positive.sum(axis=1, keepdims=True)
-        slopes = errors / np.hypot(estimates, width) * self.classes.unit
+        slopes = weights * errors / np.hypot(estimates, width) * self.classes.unit
         if solved.shape[1] == 1:
             slopes = slopes[:, 1:] - slopes[:, :1]
         return _through_residuals(inverse, solved, slopes.astype(np.float32))

@@ -29,31 +29,33 @@ class Link:
     floor: float  # The least probability of a class.
 
     @classmethod
-    def fit(cls, targets: ClassTargets, scores: Floats, codes: Ints) -> Self:
+    def fit(cls, targets: ClassTargets, scores: Floats, codes: Ints, weights: Floats) -> Self:
         """Maximize the likelihood of the classes `codes`, given their leave-one-out `scores`."""
         terms, n_classes = _terms(targets, scores), len(targets.shares)
         truth = codes[:, None] == np.arange(n_classes)
+        weights = weights / weights.mean(dtype=np.float64)
         start = np.append([0.0, 1.0], np.zeros(n_classes))
         precisions = np.repeat(_PRIOR_PRECISIONS, [1, 1, n_classes])
 
         def cost(point: Floats) -> tuple[float, Floats]:
             logs = log_softmax(terms @ point[:2] + point[2:], axis=1)
-            errors, pull = np.exp(logs) - truth, precisions * (point - start)
+            errors, pull = weights[:, None] * (np.exp(logs) - truth), precisions * (point - start)
             gradient = np.append(np.tensordot(errors, terms), errors.sum(axis=0)) + pull
-            value = pull @ (point - start) / 2 - logs[truth].sum()
+            value = pull @ (point - start) / 2 - weights @ logs[truth]
             return value / len(codes), gradient / len(codes)
 
         bounds = [(0, None)] * 2 + [(None, None)] * n_classes
         point = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x
         return cls(point[:2], point[2:], _DOUBT / len(codes) / n_classes)
 
-    def __call__(self, targets: ClassTargets, scores: Floats, class_weights: Floats) -> Floats:
+    def logits(self, targets: ClassTargets, scores: Floats) -> Floats:
+        return (_terms(targets, scores) * self.slopes).sum(axis=2) + self.biases
+
+    def probabilities(self, logits: Floats, class_weights: Floats) -> Floats:
         """Return the probabilities as they would be if each class were so many times as common."""
         with np.errstate(divide="ignore"):
-            logits = (_terms(targets, scores) * self.slopes).sum(axis=2) + np.log(class_weights)
-        return (
-            softmax(logits + self.biases, axis=1) * (1 - self.floor * len(self.biases)) + self.floor
-        )
+            shares = softmax(logits + np.log(class_weights), axis=1)
+        return shares * (1 - self.floor * len(self.biases)) + self.floor
 
 
 def _terms(targets: ClassTargets, scores: Floats) -> Floats:

@@ -27,6 +27,7 @@ from ermlab.core.seeds import global_seed
 from ermlab.core.task import Output, Task
 from ermlab.core.validation import as_column, as_floats, as_numbers
 from ermlab.evaluation.predictions import Predictions
+from ermlab.kernels.ensemble.estimators import takes_columns
 from ermlab.metrics.inputs import read_eval_set
 from ermlab.metrics.named_arrays import ClassOptions, NamedArray
 from ermlab.model_files import load_with_schema
@@ -104,6 +105,7 @@ class Model:
             record = replace(record, state=identity.state_hash(given))
         if schema is None:  # The parameters of ermlab's saved models may be learned from the rows.
             record = replace(record, parameters=identity.parameters(given))
+        encodes_itself = schema is not None and takes_columns(given, schema)
         runtime = versions("onnxruntime") if path and is_onnx(path) else {}
         return cls(
             adapter=UserModel(model),
@@ -111,7 +113,7 @@ class Model:
             libraries=identity.libraries(given) | runtime,
             has_learned=has_learned,
             came_fitted=has_learned and not UserModel(model).needs_fit,
-            inputs=ModelInputs(Form.MATRIX, schema=schema),
+            inputs=ModelInputs(Form.MATRIX, schema=schema, encodes_itself=encodes_itself),
         )
 
     @property

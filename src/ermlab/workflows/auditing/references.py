@@ -13,6 +13,7 @@ from ermlab.core.arrays import Floats, Ints
 from ermlab.core.models import UserModel
 from ermlab.core.task import Task
 from ermlab.evaluation.predictions import Predictions
+from ermlab.kernels.ensemble.inputs import Columns, ParsedColumns
 from ermlab.table_models.reference_models import TWINS, ReferenceModels
 from ermlab.table_models.training import TrainingSet
 from ermlab.tables.dataset import Dataset
@@ -20,6 +21,8 @@ from ermlab.workflows.auditing.models import class_scores
 from ermlab.workflows.auditing.resampling import Learner, TrainingFolds
 from ermlab.workflows.auditing.split import Split
 from ermlab.workflows.options import AuditOptions
+
+Inputs = Floats | ParsedColumns
 
 # The rivals that learn from the features.
 LEARNING = "kernel", "kernel_ensemble", "boosted", "histogram"
@@ -67,19 +70,23 @@ class References:
         return self._models.caveats(kind)
 
     def on_held_out(self, kind: str, *, with_scores: bool = False) -> Predictions:
-        return self._kept(self._held_out, kind, self.split.X_test, with_scores)
+        return self._kept(self._held_out, kind, self._test_inputs(kind), with_scores)
 
     def on_training(self, kind: str, *, with_scores: bool = False) -> Predictions:
-        return self._kept(self._training, kind, self.split.train.X, with_scores)
+        train = self.split.train
+        X = _columns(kind, train, train.data.features) or train.X
+        return self._kept(self._training, kind, X, with_scores)
 
     def with_shuffled(
         self, kind: str, rows: Dataset, names: Sequence[str], order: Ints
     ) -> Predictions:
         """Predict some rows, with the named columns taken from them in another `order`."""
         features = {n: c.take(order) if n in names else c for n, c in rows.features.items()}
-        X = self.split.train.schema.encoder.encode(features)
-        largest = float(np.finfo(self.split.X_test.dtype).max)
-        X = X.clip(-largest, largest).astype(self.split.X_test.dtype)
+        X: Inputs | None = _columns(kind, self.split.train, features)
+        if X is None:
+            matrix = self.split.train.schema.encoder.encode(features)
+            largest = float(np.finfo(self.split.X_test.dtype).max)
+            X = matrix.clip(-largest, largest).astype(self.split.X_test.dtype)
         return _predict(kind, self.fitted(kind), X, self.split.task, with_scores=True)
 
     @cached_property
@@ -103,10 +110,8 @@ class References:
         """Return the function that fits this kind of model on other rows."""
 
         def fit_and_predict(train: TrainingSet, test: Dataset) -> Predictions:
-            model = ReferenceModels(train.X, train.y, train.task, self.seed, is_quick=True).fit(
-                kind
-            )
-            X = train.schema.encoder.encode(test.features)
+            model = ReferenceModels.on(train, self.seed, is_quick=True).fit(kind)
+            X = _columns(kind, train, test.features) or train.schema.encoder.encode(test.features)
             return _predict(kind, model, X, self.split.task, with_scores=True)
 
         return fit_and_predict
@@ -116,10 +121,15 @@ class References:
         train, y_range = self.split.train, self.y_range  # The bad twins mirror about its middle.
         if y_range is None and train.task.is_regression:
             y_range = float(train.y.min()), float(train.y.max())
-        return ReferenceModels(train.X, train.y, train.task, self.seed, y_range, is_quick=True)
+        return ReferenceModels.on(train, self.seed, y_range, is_quick=True)
+
+    def _test_inputs(self, kind: str) -> Inputs:
+        """Return the held-out rows or, in cross-validation, those of the first fold."""
+        split = self.split.first_folds()
+        return _columns(kind, split.train, split.test.features) or split.X_test
 
     def _kept(
-        self, known: dict[tuple[str, bool], Predictions], kind: str, X: Floats, with_scores: bool
+        self, known: dict[tuple[str, bool], Predictions], kind: str, X: Inputs, with_scores: bool
     ) -> Predictions:
         found = known.get((kind, True)) or known.get((kind, with_scores))
         if found is None:
@@ -155,13 +165,17 @@ class CrossValidated(References):
         """Each kind's predictions for all rows, and the kind that each fold chose."""
         parts: dict[str, list[Predictions]] = {kind: [] for kind in self.kinds}
         chosen = []
-        for fold, X in self._folds():
+        for fold in self._folds():
             if CHOSEN in parts:
                 chosen.append(fold.best[0])
             used = {kind: chosen[-1] if kind == CHOSEN else kind for kind in parts}
             predicted = {
                 kind: _predict(
-                    kind, fold.fitted(kind), X, self.split.task, with_scores=kind in LEARNING
+                    kind,
+                    fold.fitted(kind),
+                    fold._test_inputs(kind),
+                    self.split.task,
+                    with_scores=kind in LEARNING,
                 )
                 for kind in dict.fromkeys(used.values())
             }
@@ -172,12 +186,12 @@ class CrossValidated(References):
             joined[CHOSEN] = replace(joined[CHOSEN], name=TITLES[CHOSEN])
         return joined, chosen
 
-    def _folds(self) -> Iterator[tuple[References, Floats]]:
-        """Yield each fold's models, and the rows for them to predict."""
-        yield self, self.split.first_folds().X_test
+    def _folds(self) -> Iterator[References]:
+        """Yield each fold's models."""
+        yield self
         for split in self.split.later_folds():
             ready = split.within(self.y_range).in_network_precision()
-            yield References(ready, self.seed, self.y_range), ready.X_test
+            yield References(ready, self.seed, self.y_range)
 
 
 def references_for(split: Split, seed: int, options: AuditOptions) -> References:
@@ -189,7 +203,12 @@ def references_for(split: Split, seed: int, options: AuditOptions) -> References
     return CrossValidated(split, seed, options.y_range, kinds=kinds)
 
 
-def _predict(kind: str, model: Any, X: Floats, task: Task, *, with_scores: bool) -> Predictions:
+def _columns(kind: str, train: TrainingSet, features: Columns) -> ParsedColumns | None:
+    """Return the columns for the kind of model that takes those in place of the matrix."""
+    return ParsedColumns.of(features, train.schema.encoder) if kind == "kernel_ensemble" else None
+
+
+def _predict(kind: str, model: Any, X: Inputs, task: Task, *, with_scores: bool) -> Predictions:
     adapter, scores = UserModel(model), None
     if with_scores and task.classes is not None:
         scores = class_scores(adapter, X, task.classes)
