@@ -21,6 +21,14 @@ from ermlab import (
 )
 
 
+def expected_failures(model):
+    if isinstance(model, KernelEnsembleRegressor | KernelEnsembleClassifier):
+        return {"check_sample_weight_equivalence_on_dense_data": "It draws rows, as forests do."}
+    if get_tags(model).input_tags.pairwise:
+        return {"check_estimators_nan_inf": "Its NaN comes in an array of the wrong shape."}
+    return {}
+
+
 @parametrize_with_checks(
     [
         HistogramRegressor(),
@@ -49,11 +57,7 @@ from ermlab import (
         TikhonovClassifier(gamma=0.1, loss="logistic"),
         IvanovClassifier(gamma=0.1, loss="hinge", max_norm=5),
     ],
-    expected_failed_checks=lambda model: (
-        {"check_estimators_nan_inf": "Its NaN comes in an array of the wrong shape."}
-        if get_tags(model).input_tags.pairwise
-        else {}
-    ),
+    expected_failed_checks=expected_failures,
 )
 @pytest.mark.filterwarnings("ignore:The kernel matrix has the eigenvalue")  # Cut to integers.
 def test_scikit_learn_conventions(estimator, check):

@@ -15,7 +15,7 @@ import ermlab
 from ermlab import InputError, KernelEnsembleClassifier, KernelEnsembleRegressor
 from ermlab.core.task import Task, TaskKind
 from ermlab.kernels.copies import without_copies
-from ermlab.kernels.ensemble import blend, members, models
+from ermlab.kernels.ensemble import blend, classification, members, regression
 from ermlab.table_models.reference_models import ReferenceModels
 
 
@@ -330,8 +330,8 @@ def test_noise_in_a_wide_table_gives_no_confidence(rng):
 
 def test_only_a_wide_table_withholds_rows_and_some_of_each_class():
     codes = np.repeat([0, 1], [90, 9])
-    assert np.bincount(codes[models._withheld_rows(codes, 4)]).tolist() == [30, 3]
-    assert not models._withheld_rows(np.append(codes, 0), 4).any()
+    assert np.bincount(codes[classification._withheld_rows(codes, 4)]).tolist() == [30, 3]
+    assert not classification._withheld_rows(np.append(codes, 0), 4).any()
 
 
 def test_separate_classes_get_confident_probabilities_that_are_never_zero(small_cells, rng):
@@ -400,7 +400,7 @@ def test_dask_changes_no_bit(small_cells, monkeypatch):
 def test_a_large_table_is_fitted_once_and_far_below_the_memory_of_its_kernel_matrix(
     small_cells, monkeypatch
 ):
-    monkeypatch.setattr(models, "_NEGLIGIBLE_SHARE", 0.2)
+    monkeypatch.setattr(regression, "_NEGLIGIBLE_SHARE", 0.2)
     monkeypatch.setattr(members, "_STEPS", [2] * 5)
     X, y = make_friedman1(4000, 5, random_state=0)
     KernelEnsembleRegressor().fit(X[:200], y[:200])  # Loading the compiled loops takes memory.

@@ -117,8 +117,8 @@ def test_damage_anywhere_is_noticed_or_harmless(saved):
 
 
 def test_foreign_and_newer_files(saved):
-    saved.write_bytes(container.pack({}, 3))
-    with pytest.raises(InputError, match=r"format version 3, newer.*Upgrade"):
+    saved.write_bytes(container.pack({}, 4))
+    with pytest.raises(InputError, match=r"format version 4, newer.*Upgrade"):
         load(saved)
     safetensors.numpy.save_file({"weight": np.zeros(3)}, saved)
     with pytest.raises(InputError, match="not an ermlab model"):

@@ -24,6 +24,9 @@ from ermlab.tables.encoding import Encoder, NumberEncoder, TextEncoder
 from ermlab.tables.schema import Schema
 
 _FORMATS = "decimal_commas", "percentages", "currencies"
+# What format version 1 lacks, with the values that change nothing.
+_VERSION_1: Saved = dict.fromkeys(["indicators", "sample", "least", "others"])
+_VERSION_1 |= {"n_huge_labels": 0, "kernel_weight": 1.0}
 
 
 def has_only_kernels(model: KernelEnsemble) -> bool:
@@ -59,10 +62,11 @@ def describe_ensemble(model: KernelEnsemble) -> Saved:
 
 
 def rebuild_ensemble(model: KernelEnsemble, saved: Saved) -> None:
+    saved = saved if "indicators" in saved else _VERSION_1 | saved
     model.features_ = features = _rebuild_features(model, saved)
     codes = [FIRST_CATEGORY + len(column.categories) - 1 for column in features.coded]
     largest = np.array([N_GAPS] * len(features.quantiles.knots) + codes)
-    if (sample := saved.get("sample")) is not None:
+    if (sample := saved["sample"]) is not None:
         floats(sample, None, len(largest), dtypes=[np.float32])
         if sample.min() < 0 or (sample > largest).any():
             raise ValueError("the sample holds what is no position")
@@ -90,7 +94,7 @@ def _rebuild_features(model: KernelEnsemble, saved: Saved) -> FeatureMap:
             flag(column.marks_gaps)
         else:
             names(list(column.categories), len(column.categories))
-    if (common := saved.get("indicators")) is not None:
+    if (common := saved["indicators"]) is not None:
         columns = (
             _with_categories(c, common[c.name]) if isinstance(c, TextEncoder) else c
             for c in encoder.columns
@@ -126,8 +130,8 @@ def _rebuild_regression(saved: Saved, signature: Signature, sample: Floats | Non
         blend,
         unseen,
         Calibration(ErrorScale(floats(scale["predictions"], len(sizes)), sizes), scores),
-        None if saved.get("least") is None else number(saved["least"]),
-        whole(saved.get("n_huge_labels", 0)),
+        None if saved["least"] is None else number(saved["least"]),
+        whole(saved["n_huge_labels"]),
         sample,
     )
 
@@ -143,7 +147,7 @@ def _rebuild_classification(
         rebuild_machine(saved["blend"], signature),
         Link(floats(link["slopes"], 2), floats(link["biases"], n_classes), floor),
         weights,
-        number(saved.get("kernel_weight", 1.0), 0, 1),
-        None if saved.get("others") is None else rebuild_machine(saved["others"], signature),
+        number(saved["kernel_weight"], 0, 1),
+        None if saved["others"] is None else rebuild_machine(saved["others"], signature),
         sample,
     )

@@ -20,7 +20,7 @@ _MAX_TREES, _TREES_PER_ROUND = 600, 20
 _PATIENCE, _LEAST_GAIN = 40, 3e-4  # In trees, and as a share of the loss.
 _RATE = 0.1
 _DEPTH, _SMALL_DEPTH = 6, 4
-_DEEP_ROWS, _MANY_OUTPUTS = 2000, 16
+_DEEP_ROWS, _MANY_OUTPUTS = 10_000, 16
 _N_BINS = 128
 _COLUMN_SHARE, _MAX_COLUMNS = 0.5, 128  # What one tree may split on.
 _FREQUENT_ROWS = 50
@@ -160,7 +160,8 @@ def _edges(values: Floats, rng: np.random.Generator) -> Floats:
     below = np.arange(len(distinct) - 1)
     if len(distinct) > _N_BINS:
         shares = (np.arange(_N_BINS - 1) + rng.random()) / (_N_BINS - 1)
-        common = np.searchsorted(distinct, ordered[(shares * len(ordered)).astype(int)])
+        shares -= np.sin(2 * np.pi * shares) / 8  # The tails get finer bins.
+        common = np.searchsorted(distinct, ordered[(shares * (len(ordered) - 1)).astype(int)])
         common = np.intersect1d(common, below)
         # If ties take many quantiles, the cuts that are left spread over the other values.
         others = np.setdiff1d(below, common)

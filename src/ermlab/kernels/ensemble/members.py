@@ -25,6 +25,7 @@ _BLOCK_ROWS = 128, 256, 256, 320, 384
 _STEPS = 24, 56, 80, 160, 240
 _LOCAL_STEPS = 0, 16, 28, 40, 64
 _FINE_BLOCK_ROWS, _FINE_STEPS = 640, 24  # For the fine member of a table with one cell.
+_TEXT_COLUMNS = 4  # With so many encoded text columns, a large table takes twice the steps.
 
 
 class Recipe(NamedTuple):
@@ -97,7 +98,10 @@ def learn_member(
     size, n_steps, n_local_steps = (
         int(np.interp(n_rows, _ROWS, effort)) for effort in (_BLOCK_ROWS, _STEPS, _LOCAL_STEPS)
     )
-    if recipe.is_fine and n_rows <= MAX_EXACT_ROWS:
+    if n_rows > MAX_EXACT_ROWS:
+        factor = 1 + min(1, len(inputs.tables) / _TEXT_COLUMNS)
+        n_steps, n_local_steps = int(factor * n_steps), int(factor * n_local_steps)
+    elif recipe.is_fine:
         size, n_steps = _FINE_BLOCK_ROWS, _FINE_STEPS
     size = min(n_rows, size // 32 * 32)
 

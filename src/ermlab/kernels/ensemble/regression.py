@@ -34,7 +34,7 @@ def fit_regression(
     """Make every choice on the first `n_train` rows, and calibrate intervals on the others."""
     train, held = slice(n_train), slice(n_train, None)
     is_huge = Fence.of(y[train]).excludes(y)
-    targets = NumberTargets.of(y[train][~is_huge[train]])
+    targets = NumberTargets.of(y[train][~is_huge[train]], rows.weights[train][~is_huge[train]])
     with np.errstate(over="ignore"):
         exact = targets.encode(y)
     Y, y_held = exact.clip(-_MAX_TARGET, _MAX_TARGET).astype(np.float32), exact[held, 0].copy()
@@ -71,7 +71,10 @@ def fit_regression(
 
 @dataclass(frozen=True, eq=False)
 class _Stack:
-    """The kernels, the trees and the additive model, with their scores on rows they left out."""
+    """The kernels, the trees and the additive model, in this order, with their left-out scores.
+
+    A tiny table has only the first of those, and a very wide one only the first two.
+    """
 
     rows: Rows
     Y: Floats
@@ -87,24 +90,22 @@ class _Stack:
     def of(
         cls, rows: Rows, Y: Floats, zero: float, rng: np.random.Generator, workers: Workers
     ) -> Self:
-        is_stacked, power, others, boosting = len(Y) >= stacking.LEAST_ROWS, None, [], None
+        is_stacked, power, boosting = len(Y) >= stacking.LEAST_ROWS, None, None
+        fits: list[tuple[Machine, Floats]] = []
         if is_stacked and rows.n_columns <= additive.MAX_COLUMNS:
-            power, *fitted = _choose_power(rows, Y, zero)
-            others.append(fitted)
+            fits.append((design := AdditiveDesign(rows)).fit_numbers(Y))
+            power = _choose_power(design, fits[0][1], Y, rows.weights, zero)
+            del design
         inputs = KernelInputs.of(rows, Y if power is None else power.encode(Y), rng)
         members = learn_members(inputs, Y, None, power, rng, workers)
-        kernels = fit_blend(members, inputs, Y, workers)
+        fits.insert(0, fit_blend(members, inputs, Y, workers))
         if is_stacked:
             loss = SQUARED if power is None else POISSON
             boosting = Boosting.of(rows, _tree_labels(Y, power), loss, rng, workers.n_jobs)
             workers.report(f"Grew {boosting.n_trees} trees")
-            bag = Blend.mean_of(boosting.boosters)
-            if power is None:
-                others.insert(0, [bag, boosting.scores])
-            else:
-                curve = _exponential(power)
-                others.insert(0, [ThroughCurve(bag, curve), curve(boosting.scores)])
-        machines, scores = map(list, zip(kernels, *others, strict=True))
+            left_out = boosting.scores if power is None else _exponential(power)(boosting.scores)
+            fits.insert(1, (_as_labels(Blend.mean_of(boosting.boosters), power), left_out))
+        machines, scores = [fit[0] for fit in fits], [fit[1] for fit in fits]
         weights = stacking.weigh_numbers(scores, Y, rows.weights, len(Y) / rows.n_columns)
         return cls(rows, Y, power, inputs, members, boosting, machines, scores, weights)
 
@@ -128,7 +129,7 @@ class _Stack:
         if self.weights[0]:
             machines[0] = fit_blend(self.members, self.inputs.followed_by(more), Y, workers)[0]
         if self.weights[2:].any():
-            machines[2] = _fit_additive(AdditiveDesign(rows), Y, rows.weights, self.power)[0]
+            machines[2] = AdditiveDesign(rows).fit_numbers(Y)[0]
         return self._with_last_booster(machines, rows, Y, rng)
 
     def _with_last_booster(
@@ -137,35 +138,34 @@ class _Stack:
         if self.boosting is not None and self.weights[1]:
             last = self.boosting.refit(rows, _tree_labels(Y, self.power), rng)
             trees = Blend.mean_of([Blend.mean_of(self.boosting.boosters), last])
-            power = self.power
-            machines[1] = trees if power is None else ThroughCurve(trees, _exponential(power))
+            machines[1] = _as_labels(trees, self.power)
         return Blend.of(machines, self.weights)
 
 
-def _choose_power(rows: Rows, Y: Floats, zero: float) -> tuple[Power | None, Machine, Floats]:
-    """Return the power at which the additive model predicts the labels best, and that model."""
-    design, powers = AdditiveDesign(rows), [None, *Power.candidates(Y, zero)]
-    fits = [_fit_additive(design, Y, rows.weights, power) for power in powers]
-    first = slice(additive.MAX_ROWS)
-    errors = [rows.weights[first] @ (Y[first] - scores)[:, 0] ** 2 for _, scores in fits]
-    errors[0] *= 1 - _LEAST_POWER_GAIN
-    best = int(np.argmin(errors))
-    return powers[best], *fits[best]
+def _choose_power(
+    design: AdditiveDesign, scores: Floats, Y: Floats, weights: Floats, zero: float
+) -> Power | None:
+    """Return the power through which the additive model beats its `scores` on `Y` itself, if any.
 
-
-def _fit_additive(
-    design: AdditiveDesign, Y: Floats, weights: Floats, power: Power | None
-) -> tuple[Machine, Floats]:
-    if power is None:
-        return design.fit_numbers(Y)
-    model, scores = design.fit_numbers(power.encode(Y))
-    curve = power.to_means(scores, Y[: len(scores)], weights[: len(scores)])
-    return ThroughCurve(model, curve), curve(scores)
+    That model only picks the power. Far from the data, its exponential would be wild.
+    """
+    first, weights = Y[: len(scores)], weights[: len(scores)]
+    best, least = None, (1 - _LEAST_POWER_GAIN) * weights @ (first - scores)[:, 0] ** 2
+    for power in Power.candidates(Y, zero):
+        own = design.fit_numbers(power.encode(first))[1]
+        means = power.to_means(own, first, weights)(own)
+        if (error := weights @ (first - means)[:, 0] ** 2) < least:
+            best, least = power, error
+    return best
 
 
 def _tree_labels(Y: Floats, power: Power | None) -> Floats:
     """Return the labels for the trees. With a power they fit Poisson loss, which needs heights."""
     return Y if power is None else power.heights(Y) / -power.floor
+
+
+def _as_labels(trees: Machine, power: Power | None) -> Machine:
+    return trees if power is None else ThroughCurve(trees, _exponential(power))
 
 
 def _exponential(power: Power) -> Curve:

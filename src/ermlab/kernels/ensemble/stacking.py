@@ -10,9 +10,9 @@ from ermlab.core.arrays import Floats, Ints
 
 LEAST_ROWS = 30  # With fewer, the kernels are alone.
 _USUAL_WEIGHTS = np.array([0.5, 0.35, 0.15])  # Of the kernels, the trees and the additive model.
-_PRIOR_POWER = 4  # A model's prior weight falls with this power of its loss.
-_PULL, _PULL_ROWS = 0.01, 100
-_OPTIMISM, _MAX_OPTIMISM = 2.0, 0.5  # Per column and row, and in all; as shares of the loss.
+_PRIOR_POWER = 3  # A model's prior weight falls with this power of its loss.
+_PULL, _PULL_ROWS = 0.01, 200
+_OPTIMISM, _MAX_OPTIMISM = 1.5, 0.5  # Per column and row, and in all; as shares of the loss.
 _LEAST_WEIGHT = 0.02
 
 # Returns the mean loss at some weights, and its gradient.
@@ -58,9 +58,9 @@ def _weigh(loss: Loss, n_models: int, n_rows: float, n_per_column: float) -> Flo
     warp on the rows that score them, so they pay a charge that grows with the columns per row.
     """
     alone = np.array([loss(point)[0] for point in np.eye(n_models)]) + 1e-30
-    prior = _USUAL_WEIGHTS[:n_models] * (alone.min() / alone) ** _PRIOR_POWER
-    prior /= prior.sum()
     charges = np.eye(n_models)[0] * min(_OPTIMISM / n_per_column, _MAX_OPTIMISM)
+    prior = _USUAL_WEIGHTS[:n_models] * (alone.min() / alone / (1 + charges)) ** _PRIOR_POWER
+    prior /= prior.sum()
     pull = _PULL + _PULL_ROWS / n_rows
 
     def cost(point: Floats) -> tuple[float, Floats]:

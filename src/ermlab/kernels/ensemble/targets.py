@@ -16,9 +16,12 @@ class NumberTargets:
     unit: float
 
     @classmethod
-    def of(cls, y: Floats) -> Self:
+    def of(cls, y: Floats, weights: Floats | None = None) -> Self:
         size = float(np.abs(y).max()) or 1.0
-        return cls(float((y / size).mean()) * size, float((y / size).std()) * size or size)
+        shares = np.divide(y, size, dtype=np.float64)
+        mean = float(np.average(shares, weights=weights))
+        std = float(np.sqrt(np.average((shares - mean) ** 2, weights=weights)))
+        return cls(mean * size, std * size if np.ptp(shares) and std * size else size)
 
     def encode(self, y: Floats) -> Floats:
         return (y / self.unit - self.origin / self.unit)[:, None]
