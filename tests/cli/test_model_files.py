@@ -213,6 +213,17 @@ def test_an_ensemble_saved_from_python_reads_text_and_missing_values(frame, is_r
     assert predict("data.csv").to_list() == model.predict(X).tolist()
 
 
+def test_a_fitted_kernel_ensemble_knows_more_categories_than_the_matrix(rng):
+    shop, effects = np.arange(450) % 150, rng.normal(size=150)
+    columns = {"shop": [f"s{k}" for k in shop], "x": rng.random(450), "y": effects[shop]}
+    (table := pl.DataFrame(columns)).write_csv("shops.csv")
+    assert "pooled" not in run("fit shops.csv --target y --kind kernel_ensemble --seed 0 --out m")
+    assert (predict("shops.csv") - table["y"]).abs().mean() < 0.1
+    assert ermlab.load("m").predict(table.drop("y")).tolist() == predict("shops.csv").to_list()
+    result = ermlab.audit(table, "y", model="m", twins=False, rivals=False, random_state=0)
+    assert result.metrics["mae"].raw < 0.1
+
+
 def test_a_kernel_ensemble_says_what_it_contains_and_is_no_network():
     assert "contains its training table" in run(
         "fit data.csv --target y --kind kernel_ensemble --out m"

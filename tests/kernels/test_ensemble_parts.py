@@ -59,6 +59,20 @@ def test_a_window_is_ridge_regression_with_exact_leave_one_out(name, rng):
     np.testing.assert_allclose(residuals, expected, atol=1e-3)
 
 
+def test_a_weight_counts_as_copies_in_a_window_and_in_a_trend(rng):
+    positions, Y = rng.uniform(0, N_GAPS, (30, 2)).astype(np.float32), singles(rng, 30, 1)
+    kernel = WarpedKernel("laplace", np.tile(np.arange(N_GAPS + 1) / 8, (2, 1)), None, 0.5)
+    copies, points = rng.integers(1, 4, 30), positions / 8
+    rows, weights = np.repeat(np.arange(30), copies), copies.astype(np.float32)
+    K = dense("laplace", points, points)
+    expected = K[:, rows] @ np.linalg.solve(K[np.ix_(rows, rows)] + np.eye(len(rows)) / 2, Y[rows])
+    window = points[None], Y[None], np.array([30]), kernel.shape, 0.5, weights[None]
+    solved, left_out_of_window = machines.fit_windows(*window)
+    trend, left_out_of_trend = machines.fit_trend(kernel, positions, Y, 30, weights)
+    np.testing.assert_allclose([K @ solved[0].T, trend(positions)], [expected] * 2, atol=5e-3)
+    np.testing.assert_allclose(left_out_of_trend, left_out_of_window, atol=1e-2)
+
+
 def test_a_trend_of_full_rank_is_ridge_regression(rng):
     positions, Y = rng.uniform(0, N_GAPS, (60, 2)).astype(np.float32), singles(rng, 60, 1)
     kernel = WarpedKernel("laplace", np.tile(np.arange(N_GAPS + 1) / 8, (2, 1)), None, 0.5)
@@ -89,23 +103,25 @@ def test_gradients_match_finite_differences(name, goal, rng):
             objectives.LeaveOneOutError if goal == "error" else objectives.MarginalLikelihood
         )()
 
+    weights = rng.uniform(0.5, 2, (40, 1)).astype(np.float32)
+
     def value(point):
         learner.point = point
         kernel, knots = learner.kernel(), np.arange(N_GAPS + 1)
         points = np.transpose([np.interp(positions[:, k], knots, kernel.levels[k]) for k in (0, 1)])
         points = points if kernel.mixing is None else points @ kernel.mixing
-        C = dense(name, points, points) + kernel.ridge * np.eye(40)
+        C = dense(name, points, points) + kernel.ridge * np.eye(40) / weights
         solved = np.linalg.solve(C, Y.astype(float))
         residuals = solved / np.linalg.inv(C).diagonal()[:, None]
         if goal == "likelihood":
             return (np.log((Y * solved).mean()) + np.linalg.slogdet(C)[1] / 40) / 2
         if goal == "error":
-            return np.log((residuals**2).mean()) / 2
+            return np.log((weights * residuals**2).mean()) / 2
         estimates = classes.estimates(Y - residuals)
         positive = estimates + np.hypot(estimates, 0.28 * classes.spreads)
-        return -np.log(positive[np.arange(40), codes] / positive.sum(axis=1)).mean()
+        return -np.log(positive[np.arange(40), codes] / positive.sum(axis=1)) @ weights[:, 0] / 40
 
-    found, start = learner.gradient(objective, positions, Y, Y), learner.point
+    found, start = learner.gradient(objective, positions, Y, Y, weights[:, 0]), learner.point
     expected = [(value(start + h) - value(start - h)) / 2e-5 for h in 1e-5 * np.eye(len(start))]
     np.testing.assert_allclose(found, expected, atol=2e-3 * np.abs(expected).max())
 

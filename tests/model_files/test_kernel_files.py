@@ -1,3 +1,4 @@
+import json
 from dataclasses import astuple
 from pathlib import Path
 
@@ -5,9 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_equal
+from safetensors import safe_open
 
 import ermlab
 from ermlab import InputError, load, save
+from ermlab.model_files import container
+
+VERSION_3 = Path(__file__).parent / "version_3"
 
 
 @pytest.mark.parametrize(
@@ -60,3 +65,39 @@ def test_the_first_files_of_kernel_ensembles_still_open():
     )
     classifier = load(folder / "kernel_ensemble_classifier.safetensors")
     assert_allclose(classifier.predict_proba(X)[:, 0], [0.0038, 0.5384, 0.9823], atol=0.001)
+
+
+def test_an_ensemble_of_version_1_is_saved_as_that_and_has_no_importances(tmp_path):
+    old = load(Path(__file__).parent / "version_1/kernel_ensemble.safetensors")
+    save(old, tmp_path / "m")
+    with safe_open(tmp_path / "m", "numpy") as file:
+        assert file.metadata()["format_version"] == "1"
+    X = pl.DataFrame({"x": [1.1, None], "colour": ["red", "blue"]})
+    assert_equal(load(tmp_path / "m").predict(X), old.predict(X))
+    with pytest.raises(AttributeError, match="Fit again"):
+        _ = old.feature_importances_
+
+
+@pytest.mark.parametrize("name", ["regressor", "classifier"])
+def test_version_3_files_still_open(name, tmp_path):
+    """These files were written once, and must never be written again."""
+    expected = json.loads((VERSION_3 / "expected.json").read_text())
+    model = load(VERSION_3 / f"{name}.safetensors")
+    predict = getattr(model, "predict_proba", model.predict)
+    assert_allclose(predict(pl.DataFrame(expected["X"])), expected[name], rtol=1e-4)
+    save(model, tmp_path / "m")
+    with safe_open(tmp_path / "m", "numpy") as file:
+        assert file.metadata()["format_version"] == "3"
+
+
+@pytest.mark.parametrize("key", ["features", "inputs", "column", "windows", "sample"])
+def test_an_index_beyond_its_array_is_damage(key, tmp_path):
+    def shifted(value):
+        if isinstance(value, dict):
+            return {k: v + 100 if k == key else shifted(v) for k, v in value.items()}
+        return [shifted(item) for item in value] if isinstance(value, list) else value
+
+    with container.unpack(VERSION_3 / "regressor.safetensors") as content:
+        (tmp_path / "m").write_bytes(container.pack(shifted(content), 3))
+    with pytest.raises(InputError, match="damaged"):
+        load(tmp_path / "m")

@@ -77,7 +77,7 @@ class AdditiveDesign:
         for _ in range(_STEPS):
             solved, root, variances, used = self._step(self._gram, moments, variances, noise)
             residuals = y - self._terms @ solved
-            noise = max(weights @ residuals**2 / max(len(y) - used, 1), 1e-6)
+            noise = max(float(weights @ residuals**2) / max(len(y) - used, 1), 1e-6)
         scores = y - residuals / self._slack(root, weights)
         return self._model(solved[:, None]), scores[:, None]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,9 @@ _BYTES_PER_WAVE = 2**26  # The windows that are gathered and handed out at one t
 WEIGHING_ROWS = 100_000
 _SHRINKAGE, _SHRINKAGE_ROWS = 0.01, 30
 
+# The embedded rows, followed by what `cells.cut` returns for them.
+_Layout = tuple[Floats, cells.Tree, Ints, Ints]
+
 
 @dataclass(frozen=True, eq=False)
 class Blend:
@@ -36,7 +40,7 @@ class Blend:
     @classmethod
     def of(cls, machines: Sequence[Machine], weights: Floats) -> Self:
         """Return the sum without the machines of weight 0."""
-        return cls(tuple(machines[k] for k in np.flatnonzero(weights)), weights[weights != 0])
+        return cls(tuple(compress(machines, weights)), weights[weights != 0])
 
     @classmethod
     def mean_of(cls, machines: Sequence[Machine]) -> Self:
@@ -91,7 +95,7 @@ def fit_blend(
     if len(Y) <= MAX_EXACT_ROWS:
         n_cells, window = 1, len(Y)
 
-    def place(member: Member) -> tuple[Floats, cells.Tree, Ints, Ints]:
+    def place(member: Member) -> _Layout:
         points = member.kernel.embed(select(inputs.positions, member.inputs))
         return points, *cells.cut(points, n_cells, window)
 
@@ -101,7 +105,7 @@ def fit_blend(
         """Return a member as an estimate of `Y`, and its leave-one-out residuals."""
         member, first = members[k], Y[:WEIGHING_ROWS]
         labels = member.labels(select(inputs.positions, member.inputs), Y)
-        local, residuals = _fit_cells(member, *layouts[k], labels, inputs.weights, workers)
+        local, residuals = _fit_cells(member, layouts[k], labels, inputs.weights, workers)
         parts = (local,) if member.trend is None else (member.trend, local)
         machine = OnInputs(Blend(parts, np.ones(len(parts))), member.inputs)
         if member.power is None:
@@ -137,15 +141,13 @@ def blend_weights(errors: Floats) -> Floats:
 
 def _fit_cells(
     member: Member,
-    points: Floats,
-    tree: cells.Tree,
-    windows: Ints,
-    counts: Ints,
+    layout: _Layout,
     Y: Floats,
     weights: Floats,
     workers: Workers,
 ) -> tuple[LocalMachine, Floats]:
     """Return a member's machine in the cells, and the first rows' leave-one-out residuals."""
+    points, tree, windows, counts = layout
     kernel, (n_cells, window) = member.kernel, windows.shape
     coefficients = np.empty((n_cells, Y.shape[1], window), np.float32)
     residuals = np.empty_like(Y)

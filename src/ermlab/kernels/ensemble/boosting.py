@@ -71,12 +71,13 @@ class Boosting:
             return _Grower(rows, Y, loss, np.arange(ends[k], ends[k + 1]), streams[k])
 
         growers = map_threads(start, range(n_models), n_jobs)
-        least, best_count, best_scores = np.inf, 0, np.empty(0)
+        least, best_count = np.inf, 0
+        best_scores: Floats = np.empty(0)
         for count in range(0, _MAX_TREES + 1, _TREES_PER_ROUND):
             if count:
                 map_threads(lambda grower: grower.grow(_TREES_PER_ROUND), growers, n_jobs)
             scores = np.vstack([grower.left_out_scores for grower in growers])
-            error = rows.weights[scored] @ _losses(scores, Y[scored], loss)
+            error = float(rows.weights[scored] @ _losses(scores, Y[scored], loss))
             if error < least * (1 - _LEAST_GAIN):
                 least, best_count, best_scores = error, count, scores
             elif count >= 1.1 * best_count + _PATIENCE:

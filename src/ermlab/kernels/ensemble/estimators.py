@@ -176,16 +176,17 @@ class KernelEnsemble(Estimator):
 
 
 class KernelEnsembleRegressor(Regressor, KernelEnsemble):
-    """A blend of local kernel machines for tables, with conformal prediction intervals.
+    """A blend of local kernel machines and trees for tables, with conformal prediction intervals.
 
-    It needs no tuning, and its time grows linearly with the rows. docs/kernels.md explains it.
+    It needs no tuning, and its time grows linearly with the rows. It estimates the conditional
+    mean, but leaves out up to ten huge labels with a warning. docs/kernels.md explains it.
 
     Parameters
     ----------
     intervals : bool
         Whether to set rows aside for `predict_interval`. Without that, a small table fits faster.
     random_state : int or NumPy generator, optional
-        Seeds the rows that are set aside, and the blocks that the kernels are learned from.
+        Seeds the rows that are set aside, and those that the kernels and trees are learned from.
     n_jobs : int, optional
         The number of threads; −1 for all cores. The result does not depend on it.
     scheduler : str, optional
@@ -199,6 +200,8 @@ class KernelEnsembleRegressor(Regressor, KernelEnsemble):
         The number of rows that calibrate the intervals.
     left_out_ : dict
         The columns that the model does not use, such as identifiers, each with the reason.
+    feature_importances_ : array
+        Each column's share of how much the predictions change when columns are shuffled.
     features_, model_
         How columns are encoded, and the fitted machines.
     n_features_in_, feature_names_in_
@@ -307,7 +310,7 @@ class KernelEnsembleClassifier(Classifier, KernelEnsemble):
     ----------
     classes_ : array
         The classes, in increasing order.
-    left_out_, features_, model_, n_features_in_, feature_names_in_
+    left_out_, feature_importances_, features_, model_, n_features_in_, feature_names_in_
         As for `KernelEnsembleRegressor`.
     """
 

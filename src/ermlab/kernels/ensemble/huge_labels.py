@@ -44,7 +44,7 @@ class Fence:
         if len(y) < _LEAST_ROWS:
             return cls(median, math.inf)
         n_outer = max(_LEAST_OUTER_ROWS, int(_OUTER_SHARE * len(y)))
-        ranks = [-1 - min(_INNER_FACTOR * n_outer, len(y) // 4), -1 - n_outer]
+        ranks = [-1 - _INNER_FACTOR * n_outer, -1 - n_outer]
         inner, outer = np.partition(np.abs(y / 2 - median / 2), ranks)[ranks].tolist()
         if inner <= 1e-9 * outer:
             return cls(median, math.inf)

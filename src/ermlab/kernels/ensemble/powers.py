@@ -12,7 +12,7 @@ from ermlab.kernels.ensemble.targets import NumberTargets
 _LEAST_SKEWNESS = 0.5
 _ZERO_GAP = 0.1  # From the floor to the least label, as a share of that to the mean.
 _GRID, _SMEARS = 1024, 50
-_HEADROOM = 1.1
+HEADROOM = 1.1  # A prediction may be so many times as high as the highest label.
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Power:
         shares = np.cumsum(weights[order], dtype=np.float64)
         wanted = (np.arange(_SMEARS) + 0.5) / _SMEARS * shares[-1]
         smears = residuals[order][np.searchsorted(shares, wanted)]
-        top = self.floor + _HEADROOM * (self.ends[1] - self.floor)
+        top = self.floor + HEADROOM * (self.ends[1] - self.floor)
         low, high = self.encode(np.array([[self.ends[0]], [top]]))[:, 0].tolist()
         grid = np.linspace(low, high, _GRID)
         powers = (grid[:, None] + smears) * self.scale.unit + self.scale.origin

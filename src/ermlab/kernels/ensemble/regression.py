@@ -1,5 +1,6 @@
 """The whole fit of a regressor, from rows in random order."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,7 +18,7 @@ from ermlab.kernels.ensemble.intervals import Calibration, ErrorScale
 from ermlab.kernels.ensemble.kernel_inputs import KernelInputs
 from ermlab.kernels.ensemble.members import Member
 from ermlab.kernels.ensemble.models import Regression
-from ermlab.kernels.ensemble.powers import Power
+from ermlab.kernels.ensemble.powers import HEADROOM, Power
 from ermlab.kernels.ensemble.rows import Rows
 from ermlab.kernels.ensemble.targets import NumberTargets
 from ermlab.kernels.ensemble.tree_loops import POISSON, SQUARED
@@ -170,6 +171,6 @@ def _as_labels(trees: Machine, power: Power | None) -> Machine:
 
 def _exponential(power: Power) -> Curve:
     """Return the label for each score of trees with Poisson loss."""
-    heights = _tree_labels(np.array(power.ends), power) * [1, 1.1]
-    scores = np.linspace(*np.log(heights), _EXPONENT_GRID)
+    low, high = _tree_labels(np.array(power.ends), power).tolist()
+    scores = np.linspace(math.log(low), math.log(HEADROOM * high), _EXPONENT_GRID)
     return Curve(scores, power.floor * (1 - np.exp(scores)))
