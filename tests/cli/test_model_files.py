@@ -220,8 +220,9 @@ def test_a_fitted_kernel_ensemble_knows_more_categories_than_the_matrix(rng):
     assert "pooled" not in run("fit shops.csv --target y --kind kernel_ensemble --seed 0 --out m")
     assert (predict("shops.csv") - table["y"]).abs().mean() < 0.1
     assert ermlab.load("m").predict(table.drop("y")).tolist() == predict("shops.csv").to_list()
-    result = ermlab.audit(table, "y", model="m", twins=False, rivals=False, random_state=0)
-    assert result.metrics["mae"].raw < 0.1
+    test = table[:150].with_columns(x=rng.random(150))
+    result = ermlab.audit(table, target="y", test=test, model="m", twins=False, rivals=False)
+    assert result.metrics["mae"].empirical < 0.1
 
 
 def test_a_kernel_ensemble_says_what_it_contains_and_is_no_network():

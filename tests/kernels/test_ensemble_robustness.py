@@ -9,6 +9,7 @@ import ermlab
 from ermlab import InputError, KernelEnsembleClassifier, KernelEnsembleRegressor
 from ermlab.kernels.ensemble import members
 from ermlab.kernels.ensemble.huge_labels import Fence, HugeLabelsWarning
+from ermlab.workflows.auditing import references
 
 
 @pytest.fixture(autouse=True)
@@ -57,11 +58,14 @@ def test_categories_without_an_effect_give_no_false_confidence(rng):
     assert classifier.predict_proba(new)[:, 0].std() < 0.1
 
 
-def test_an_audits_own_ensemble_knows_all_categories(rng):
+def test_an_audits_own_ensemble_knows_all_categories(rng, monkeypatch):
+    monkeypatch.setattr(references, "LEARNING", ("kernel_ensemble",))
     X, mean = shops(rng, 900, rng.normal(size=150))
-    result = ermlab.audit(X.with_columns(y=mean), "y", twins=False, random_state=0)
+    result = ermlab.audit(
+        X.with_columns(y=mean), target="y", twins=False, rivals=False, random_state=0
+    )
     assert result.to_dict()["model"]["kind"] == "kernel_ensemble"
-    assert result.metrics["rmse"].raw < 0.3
+    assert result.metrics["rmse"].empirical < 0.3
 
 
 # Labels
