@@ -7,6 +7,9 @@ import matplotlib
 import numpy as np
 import pytest
 
+from ermlab.kernels.ensemble import boosting, members
+from ermlab.table_models.reference_models import ReferenceModels
+
 matplotlib.use("agg")
 
 
@@ -60,3 +63,19 @@ AWKWARD_INPUTS = {
 def distinct_inputs(request, rng):
     """Rows that differ from each other, in float32 too."""
     return AWKWARD_INPUTS[request.param](rng)
+
+
+@pytest.fixture(autouse=True)
+def quick_reference_ensembles(monkeypatch):
+    """Shorten the learning of the kernel ensembles that audits and commands fit."""
+    fit = ReferenceModels.fit
+
+    def fit_quickly(models, kind):
+        with monkeypatch.context() as patch:
+            patch.setattr(members, "_STEPS", [12] * 5)
+            patch.setattr(members, "_LOCAL_STEPS", [4] * 5)
+            patch.setattr(members, "_FINE_STEPS", 6)
+            patch.setattr(boosting, "_MAX_TREES", 60)
+            return fit(models, kind)
+
+    monkeypatch.setattr(ReferenceModels, "fit", fit_quickly)
