@@ -65,9 +65,13 @@ def candidates(data: CheckInput) -> Iterator[Entities]:
         if column.kind not in ("text", "number") or not rows.are_whole(values[:1000]):
             continue
         at = np.flatnonzero(~np.isnan(values))
-        levels, codes, sizes = np.unique(values[at], return_inverse=True, return_counts=True)
+        levels, sizes = np.unique(values[at], return_counts=True)
         is_kept = sizes <= _PLACEHOLDER * len(values)
-        at, levels, sizes = at[is_kept[codes]], levels[is_kept], sizes[is_kept]
+        at, levels, sizes = (
+            at[~np.isin(values[at], levels[~is_kept])],
+            levels[is_kept],
+            sizes[is_kept],
+        )
         if len(at) < len(values) / 2 or len(at) - len(sizes) < max(_MIN_PAIRS, 0.1 * len(sizes)):
             continue
         n_effective = len(at) ** 2 / (sizes**2).sum()

@@ -50,7 +50,8 @@ class Order:
 def orders(data: CheckInput) -> Iterator[Order]:
     """Yield the order of a few columns that may hold times, and then that of the file."""
     dates = [n for n in data.columns if n not in data.predictions and is_calendar(data, n)]
-    counters = (name for name in data.others if name not in dates and _counts_steps(data, name))
+    others = (n for n in data.others if n not in dates and not (np.diff(data.numbers(n)) > 0).all())
+    counters = (name for name in others if _counts_steps(data, name))
     for name in islice(chain(dates, counters), _MAX_TIME_COLUMNS):
         times = data.numbers(name)
         shuffled = np.random.default_rng(0).permutation(len(data))  # Ties are in random order.

@@ -87,7 +87,7 @@ class ColumnParser:
         if cells.dtype != pl.String:
             return None
         values = cells.cast(pl.Float64, strict=False)
-        others = self.text(name, cells.filter(values.is_null()), MISSING_VALUES)
+        others = self.text(name, cells.filter(values.is_null()).unique(), MISSING_VALUES)
         return None if others.count() else values
 
     def _parse(self, name: str, kind: Kind, usual_order: str | None) -> tuple[Column, Bools, str]:
