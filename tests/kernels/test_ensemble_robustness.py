@@ -91,7 +91,7 @@ def test_a_few_huge_labels_are_left_out_with_a_warning(rng):
     X = rng.random((300, 2))
     y = X[:, 0] + rng.normal(0, 0.1, 300)
     y[:4] = 1e3, -1e9, 50, 1e200
-    with pytest.warns(HugeLabelsWarning, match="4 of 300 rows"):
+    with pytest.warns(HugeLabelsWarning, match="4 of 300"):
         model = fitted(X, y)
     assert rmse(model.predict(X), X[:, 0]) < 0.04
 
@@ -167,3 +167,26 @@ def test_importances_are_each_columns_share_of_the_variance(rng):
     classifier = KernelEnsembleClassifier(random_state=0).fit(X, y > 0.5)
     assert classifier.feature_importances_.argsort().tolist() == [2, 3, 1, 0]
     assert not hasattr(KernelEnsembleRegressor(), "feature_importances_")
+
+
+def test_capping_a_huge_label_is_never_silent(rng):
+    X, y = rng.normal(size=(600, 2)), rng.normal(100, 10, 600)
+    y[:12], y[:2] = 1000, 1e5
+    with pytest.warns(HugeLabelsWarning):
+        model = KernelEnsembleRegressor(intervals=False, random_state=0).fit(X, y)
+    assert model.model_.n_huge_labels == 2
+
+
+def test_huge_labels_that_hold_much_weight_stay_in_the_mean(rng):
+    X, y, weights = rng.normal(size=(600, 2)), rng.normal(100, 10, 600), np.ones(600)
+    y[:8], weights[:8] = 1000, 70
+    model = KernelEnsembleRegressor(intervals=False, random_state=0).fit(X, y, weights)
+    predicted = np.average(model.predict(X), weights=weights)
+    assert predicted == pytest.approx(np.average(y, weights=weights), rel=0.1)
+
+
+def test_one_common_row_is_no_copy(rng):
+    X = rng.gamma(2, 1, (600, 2))
+    y = 50 + 10 * X[:, 0] + rng.normal(0, 10, 600)
+    X[:300], y[:300] = 0, 0
+    assert abs(KernelEnsembleRegressor(random_state=0).fit(X, y).predict(X[:1])[0]) < 1

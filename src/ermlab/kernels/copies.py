@@ -9,6 +9,7 @@ from ermlab.core.row_index import RowIndex, as_words
 
 _FEW_INPUTS = 20
 _MANY_COPIES = 0.2  # As a share of the rows.
+_COMMON, _FEW_COMMON_ROWS = 0.05, 3
 _CHANCE_DISAGREEMENT = 0.05  # As a share of how often the labels of any two rows differ.
 
 
@@ -40,6 +41,9 @@ def without_copies(columns: Iterable[Array], y: Array) -> Ints | None:
     rows = _split(inputs, y)
     first = np.unique(rows, return_index=True)[1]
     is_kept = repeats_by_chance(inputs[first])[rows]
+    is_common = np.bincount(rows) >= max(_COMMON * len(y), _FEW_INPUTS)
+    if is_common.sum() <= _FEW_COMMON_ROWS:  # Such as inactive accounts, with 0 in every column.
+        is_kept |= is_common[rows]
     is_kept[first] = True
     if (~is_kept).sum() <= _MANY_COPIES * len(y) or _labels_vary_within(inputs, y):
         return None

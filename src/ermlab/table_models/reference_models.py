@@ -86,7 +86,7 @@ class ReferenceModels:
         """Return what a kind of model is, in plain words."""
         typical = self._pick("mean", "most common class")
         if kind == "histogram":
-            cells = text.count(round(2 / self._histogram.width_), "cell")
+            cells = text.count(round(2 / self.fit(kind).width_), "cell")
             return f"the {typical} in each cell, with {cells} per input"
         if kind == "kernel_ensemble":
             return self._describe_kernel_ensemble()
@@ -173,7 +173,7 @@ class ReferenceModels:
         if (kept := distinct_rows(columns, self.y)) is not None:
             left_out.append(f"{len(self.y) - len(kept):,} rows that are copies of others")
         if self.task.is_regression and (count := self.fit("kernel_ensemble").model_.n_huge_labels):
-            left_out.append(f"{text.count(count, 'row')} with a label far beyond all others")
+            left_out.append(f"the full size of {text.count(count, 'label')} far beyond all others")
         return f"{_ENSEMBLE}, without {text.joined(left_out)}" if left_out else _ENSEMBLE
 
     @cached_property

@@ -284,9 +284,9 @@ class KernelEnsembleRegressor(Regressor, KernelEnsemble):
         self.model_ = fit_regression(rows, y, self._count_training_rows(len(y)), rng, workers)
         if count := self.model_.n_huge_labels:
             message = (
-                f"The kernel ensemble leaves out {count} of {len(y):,} rows, whose labels lie far "
-                "beyond all others and follow no pattern. If those labels are right, the "
-                "predictions lack their share of the mean. Check the least and largest labels."
+                f"The kernel ensemble leaves out or caps {count} of {len(y):,} labels, which lie "
+                "far beyond all others. If those labels are right, the predictions lack their "
+                "share of the mean. Check the least and largest labels."
             )
             warnings.warn(message, HugeLabelsWarning, stacklevel=3)
 

@@ -24,7 +24,7 @@ _LEAST_EXPLAINED = 0.3
 
 
 class HugeLabelsWarning(UserWarning):
-    """A fit has left out a few rows whose labels are far beyond all others."""
+    """A fit has left out or capped a few rows whose labels are far beyond all others."""
 
 
 @dataclass(frozen=True)
@@ -56,21 +56,22 @@ class Fence:
 
 def fit_excess(
     rows: Rows, Y: Floats, is_huge: Bools, rng: np.random.Generator, n_jobs: int | None
-) -> Machine | None:
-    """Return what the huge labels add to the mean, or None if they should be left out.
+) -> tuple[Machine | None, int]:
+    """Return what the huge labels add to the mean, if anything, and how many count less than fully.
 
-    `Y` is standardized by the other labels.
+    `Y` is standardized by the other labels. A heavy row counts as several.
     """
     sizes = np.sort(np.abs(Y[is_huge, 0]))
-    if len(sizes) < _LEAST_OUTER_ROWS:
-        return None
-    limit = _LEAST_FACTOR * sizes[-_LEAST_OUTER_ROWS]  # One of them must not dwarf the rest.
+    n_labels = max(len(sizes), rows.weights[is_huge].sum() / rows.weights.mean())
+    if n_labels < _LEAST_OUTER_ROWS:
+        return None, len(sizes)
+    limit = _LEAST_FACTOR * sizes[-_LEAST_OUTER_ROWS:][0]  # One of them must not dwarf the rest.
     excess = np.where(is_huge[:, None], Y.clip(-limit, limit), 0)
     boosting = Boosting.of(rows, excess, SQUARED, rng, n_jobs)
     scored = excess[: len(boosting.scores)]
     is_foretold = np.sum((scored - boosting.scores) ** 2) < (1 - _LEAST_EXPLAINED) * np.sum(
         scored**2
     )
-    if len(sizes) <= _FEW_LABELS and not is_foretold:
-        return None
-    return boosting.refit(rows, excess, rng)
+    if round(n_labels) <= _FEW_LABELS and not is_foretold:
+        return None, len(sizes)
+    return boosting.refit(rows, excess, rng), int((sizes > limit).sum())

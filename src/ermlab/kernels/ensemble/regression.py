@@ -46,11 +46,11 @@ def fit_regression(
         return rows.take(part).take(kept), Y[part][kept]
 
     def with_excess(blend: Blend, part: slice) -> tuple[Blend, int]:
-        """Return the blend for all labels, and the number of those that it leaves out."""
-        excess = fit_excess(rows.take(part), Y[part], is_huge[part], rng, workers.n_jobs)
+        """Return the blend for all labels, and the number of those that it leaves out or caps."""
+        excess, n_short = fit_excess(rows.take(part), Y[part], is_huge[part], rng, workers.n_jobs)
         if excess is None:
-            return blend, int(is_huge[part].sum())
-        return Blend((*blend.machines, excess), np.append(blend.weights, 1)), 0
+            return blend, n_short
+        return Blend((*blend.machines, excess), np.append(blend.weights, 1)), n_short
 
     zero = float(targets.encode(np.zeros(1))[0, 0])
     stack = _Stack.of(*ordinary(train), zero, rng, workers)
