@@ -190,3 +190,13 @@ def test_one_common_row_is_no_copy(rng):
     y = 50 + 10 * X[:, 0] + rng.normal(0, 10, 600)
     X[:300], y[:300] = 0, 0
     assert abs(KernelEnsembleRegressor(random_state=0).fit(X, y).predict(X[:1])[0]) < 1
+
+
+def test_a_new_category_has_no_effect_of_its_own():
+    rng = np.random.default_rng(6)
+    codes, effects, x = rng.integers(0, 400, 1500), 2 * rng.normal(size=400), rng.normal(size=1500)
+    X = pd.DataFrame({"shop": [f"s{code}" for code in codes], "x": x})
+    y = effects[codes] + x + 0.3 * rng.normal(size=1500)
+    model = KernelEnsembleRegressor(random_state=0).fit(X, y)
+    new = X.assign(shop=X["shop"].where(X.index == 0, "new"))
+    assert model.predict(new).mean() == pytest.approx(y.mean(), abs=0.3)

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from ermlab.core.arrays import Floats, Ints
 from ermlab.kernels.ensemble.categories import CategoryTable
-from ermlab.kernels.ensemble.rows import FIRST_CATEGORY, Rows
+from ermlab.kernels.ensemble.rows import FIRST_CATEGORY, UNKNOWN, Rows
 from ermlab.kernels.ensemble.warps import N_GAPS, warp
 
 MAX_ROWS = 20_000
@@ -162,5 +162,7 @@ def _shapes(knots: Floats, positions: Floats, n_ramps: int) -> list[tuple[int, F
 def _frequent_codes(rows: Rows, limit: int) -> list[Ints]:
     """Return, for each coded column, its codes among the `limit` most frequent of all columns."""
     counts = [np.bincount(rows.codes(k)) for k in range(len(rows.n_categories))]
+    for own in counts:
+        own[UNKNOWN] = 0  # It stands for every new category, so it has no effect of its own.
     ordered = np.sort(np.concatenate([np.zeros(limit + 1), *counts]))
     return [np.flatnonzero(own > ordered[-limit - 1]) for own in counts]

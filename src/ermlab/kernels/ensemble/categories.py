@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ermlab.core.arrays import Floats, Ints
-from ermlab.kernels.ensemble.rows import FIRST_CATEGORY, Rows
+from ermlab.kernels.ensemble.rows import FIRST_CATEGORY, UNKNOWN, Rows
 
 _PRIOR_ROWS = 5  # Each category has so many more rows with the overall mean.
 _FOLDS = 5
@@ -71,4 +71,6 @@ def _means(sums: Floats) -> Floats:
     """Return each code's mean less the overall one, from its total weight and weighted labels."""
     weights, totals = sums[:, :1], sums[:, 1:]
     overall = totals.sum(axis=0) / (weights.sum() or 1)
-    return ((totals - weights * overall) / (weights + _PRIOR_ROWS)).astype(np.float32)
+    means = (totals - weights * overall) / (weights + _PRIOR_ROWS)
+    means[UNKNOWN] = 0  # Calibration rows may have this code, but say nothing of other new values.
+    return means.astype(np.float32)

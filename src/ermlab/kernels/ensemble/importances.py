@@ -12,7 +12,8 @@ _SAMPLE_ROWS = 500
 
 def draw_sample(rows: Rows) -> Floats:
     """Return the positions of some rows in random order, each as often as its weight asks for."""
-    totals = np.cumsum(rows.weights, dtype=np.float64)
+    most = np.quantile(rows.weights, 0.99)  # Shuffling copies of one row would change nothing.
+    totals = np.cumsum(np.minimum(rows.weights, most), dtype=np.float64)
     marks = (np.arange(_SAMPLE_ROWS) + 0.5) / _SAMPLE_ROWS * totals[-1]
     return rows.positions[np.random.default_rng(0).permutation(np.searchsorted(totals, marks))]
 
