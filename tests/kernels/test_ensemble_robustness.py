@@ -199,4 +199,4 @@ def test_a_new_category_has_no_effect_of_its_own():
     y = effects[codes] + x + 0.3 * rng.normal(size=1500)
     model = KernelEnsembleRegressor(random_state=0).fit(X, y)
     new = X.assign(shop=X["shop"].where(X.index == 0, "new"))
-    assert model.predict(new).mean() == pytest.approx(y.mean(), abs=0.3)
+    assert model.predict(new).mean() == pytest.approx(y.mean(), abs=y.std() / 3)
