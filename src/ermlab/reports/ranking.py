@@ -64,9 +64,9 @@ def leaderboard(result: Result, standings: Standings) -> Iterator[Block]:
     yield Bars(("model", label), bars.on_one_scale(rows), wording.capitalized(label), "rank")
     sure = text.confidence(result.delta)
     yield Text(
-        f"The best model is among those marked, with probability {sure}. With that probability, "
-        "all ranks also lie in their ranges at once. The tests are paired, and can separate models "
-        "whose bars overlap.",
+        f"The best model is among those marked, with probability {sure}. Separately, all ranks "
+        f"lie in their ranges at once with probability {sure}. The tests are paired, and can "
+        "separate models whose bars overlap.",
         "soft",
     )
 
