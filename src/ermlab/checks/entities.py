@@ -67,11 +67,8 @@ def candidates(data: CheckInput) -> Iterator[Entities]:
         at = np.flatnonzero(~np.isnan(values))
         levels, sizes = np.unique(values[at], return_counts=True)
         is_kept = sizes <= _PLACEHOLDER * len(values)
-        at, levels, sizes = (
-            at[~np.isin(values[at], levels[~is_kept])],
-            levels[is_kept],
-            sizes[is_kept],
-        )
+        at = at[~np.isin(values[at], levels[~is_kept])]
+        levels, sizes = levels[is_kept], sizes[is_kept]
         if len(at) < len(values) / 2 or len(at) - len(sizes) < max(_MIN_PAIRS, 0.1 * len(sizes)):
             continue
         n_effective = len(at) ** 2 / (sizes**2).sum()

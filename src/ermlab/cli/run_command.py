@@ -16,8 +16,6 @@ from ermlab.workflows.options import input_files
 if TYPE_CHECKING:
     from ermlab.reports.report import Report
 
-_STEMS = {"audit": "report", "certify": "certificate", "rank": "ranking"}
-
 
 class RunCommand(Command):
     """The earlier run goes first, so that no refusal or crash leaves its verdict standing."""
@@ -50,7 +48,7 @@ class RunCommand(Command):
     def _check_folder(self, options: dict[str, Any]) -> None:
         if options["out"] is None:
             return
-        names = folder.file_names(_STEMS[str(self.name)])
+        names = folder.file_names(folder.STEMS[str(self.name)])
         if options.get("include_rows") and options.get("twins"):
             names += folder.NETWORKS
         folder.check_run(home_expanded(options["out"]), names, input_files(options))

@@ -168,7 +168,8 @@ class _PairedTests:
         """
         metric, first = self._metric, self._rows[0]
         assert isinstance(metric, MeanMetric)
-        each = [metric.row_values(own) for own in (*self._rows, *self._rivals)]
+        each = [metric.row_values(own) for own in self._rows]
+        each += each if self._rivals is self._rows else map(metric.row_values, self._rivals)
         each = [own if metric.higher_is_better else -own for own in each]
         weights = each[0].counted * first.weights_or_ones
         sums = (lambda values: values) if first.groups is None else first.groups.sums

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from ermlab.reports.results import Result
 
 NETWORKS = [f"{twin}.safetensors" for twin in ("good", "bad", "good_boosted", "bad_boosted")]
-_STEMS = "report", "certificate", "ranking"
+STEMS = {"audit": "report", "certify": "certificate", "rank": "ranking"}  # By command.
 _SIGNATURE = b"<!-- ermlab "
 
 
 def file_names(stem: str) -> list[str]:
-    """Return what every run writes, where `stem` is "report", "certificate" or "ranking"."""
+    """Return what every run writes, where `stem` is one of the `STEMS`."""
     return [f"{stem}.html", f"{stem}.md", "junit.xml", f"{stem}.json"]
 
 
@@ -73,13 +73,13 @@ def remove_run(folder: Path, keeping: Collection[Path] = ()) -> None:
 def _earlier_run(folder: Path) -> list[str]:
     """Return the names of the files that ermlab's reports wrote, with the networks first."""
     names = []
-    for stem in _STEMS:
+    for stem in STEMS.values():
         if (document := _read_document(folder / f"{stem}.json")) is not None:
             names += [name for name in NETWORKS if _is_listed(folder / name, document)]
             names.append(f"{stem}.json")
             if "record" not in document and (folder / f"{stem}.html").is_file():
                 names.append(f"{stem}.html")  # Earlier releases signed no page.
-    pages = (name for stem in _STEMS for name in file_names(stem) if _is_markup(name))
+    pages = (name for stem in STEMS.values() for name in file_names(stem) if _is_markup(name))
     return list(dict.fromkeys([*names, *(name for name in pages if _is_signed(folder / name))]))
 
 

@@ -35,7 +35,9 @@ def joined(
     holds none of the `scored` columns, it is only looked up: it may have rows to spare, and each
     may serve many. If it `is_partial`, rows without a partner stay, with empty cells.
     """
-    pairs = [_key_columns(first, second, key) for key in on] or _no_key(first, second)
+    if not on:
+        raise _no_key(first, second)
+    pairs = [_key_columns(first, second, key) for key in on]
     own, theirs = (list(names) for names in zip(*pairs, strict=True))
     (keys, left_out), (their_keys, their_left_out) = _keys(first, own), _keys(second, theirs)
     if (is_twice := _is_repeated(their_keys)).any():
@@ -56,18 +58,17 @@ def joined(
     stem = _stem(second, "joined")
     names = {n: f"{stem}.{n}" if n in first.names else n for n in second.names if n not in theirs}
     is_scored = any(first.lookup(n) is None or second.lookup(n) for n in scored)
-    is_spare = ~(_is_among(their_keys, keys) | _is_among(their_keys, left_out))
     is_excluded = _is_among(keys, their_left_out)
     findings = [*second.grid.findings, *_on_renamed(names, second)]
     if not is_partial:
         findings += _on_unmatched(first, keys, ~(has_partner | is_excluded), second)
     elif not has_partner.all():
         findings += _on_blanks(second, their_keys, scored)
-    if is_scored:
-        findings += (
-            () if may_have_spare_rows else _on_unmatched(second, their_keys, is_spare, first)
-        )
-        findings += () if keys_may_repeat else _on_repeats(first, keys, own)
+    if is_scored and not may_have_spare_rows:
+        is_spare = ~(_is_among(their_keys, keys) | _is_among(their_keys, left_out))
+        findings += _on_unmatched(second, their_keys, is_spare, first)
+    if is_scored and not keys_may_repeat:
+        findings += _on_repeats(first, keys, own)
 
     is_kept = (has_partner | is_partial) & ~is_excluded
     at, partner = first.origin.positions[is_kept], partners["index"].filter(is_kept)
@@ -102,10 +103,10 @@ def _key_columns(first: Table, second: Table, key: str) -> tuple[str, str]:
     return first.choose(own.strip()), second.choose((theirs or own).strip())
 
 
-def _no_key(first: Table, second: Table) -> list[tuple[str, str]]:
+def _no_key(first: Table, second: Table) -> InputError:
     shared = [name for name in first.names if name in second.names]
     like = option("on", shared[0]) if shared else option_like("on", "left=right")
-    raise InputError(f"{option('join')} needs the key that pairs the rows. Pass it, as in {like}.")
+    return InputError(f"{option('join')} needs the key that pairs the rows. Pass it, as in {like}.")
 
 
 def key_texts(table: Table, names: Sequence[str]) -> pl.Series:
@@ -126,10 +127,8 @@ def _keys(table: Table, names: Sequence[str]) -> tuple[pl.Series, pl.Series]:
     Choosing one model's rows sets no key aside: other models have the same keys.
     """
     every = key_texts(table, names)
-    chosen, others = (
-        every[table.origin.positions],
-        every[np.delete(np.arange(len(every)), table.origin.positions)],
-    )
+    chosen = every[table.origin.positions]
+    others = every[np.delete(np.arange(len(every)), table.origin.positions)]
     return chosen, others.clear() if _is_among(others, chosen).any() else others
 
 

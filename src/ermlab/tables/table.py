@@ -76,16 +76,19 @@ class Table:
         """Return the column called `name`, in any letter case or by an alias, if there is one."""
         if name in self.grid.columns:
             return name
-        alike = [own for own in self.names if plain_name(own) == plain_name(name)]
+        alike = self._spelled_like(name)
         return self.grid.aliases.get(name, alike[0] if len(alike) == 1 else None)
+
+    def _spelled_like(self, name: str) -> list[str]:
+        return [own for own in self.names if plain_name(own) == plain_name(name)]
 
     def find(self, name: str, positions: int = 0) -> str:
         """Return the column called `name`, or at one of these `positions`."""
         if (found := self.lookup(name)) is not None:
             return found
-        alike = [own for own in self.names if plain_name(own) == plain_name(name)]
         if name.isdecimal() and 0 < int(name) <= positions:
             return self.names[int(name) - 1]
+        alike = self._spelled_like(name)
         if not alike and self.grid.has_header:
             alike = difflib.get_close_matches(name, self.names, n=1)
         advice = f"Did you mean {alike[0]!r}?" if alike else self._advice_on_names(positions)

@@ -75,18 +75,9 @@ def signed_off(
     scored: ScoredRows, how: BoundOptions, log: history.Log, function: str, as_given: CommonOptions
 ) -> SignOff:
     """Evaluate the models and check the test. The record names the `function` that was called."""
-    options, request, table, labelled = (
-        scored.options,
-        scored.request,
-        scored.table,
-        scored.labelled,
-    )
-    held_out, models, incumbent, roles = (
-        scored.held_out,
-        scored.models,
-        scored.incumbent,
-        scored.roles,
-    )
+    options, request, roles = scored.options, scored.request, scored.roles
+    table, labelled, held_out = scored.table, scored.labelled, scored.held_out
+    models, incumbent = scored.models, scored.incumbent
     metrics, accepted = list(request.metrics.values()), options.accept
     checked = checking.of_predictions(
         labelled,

@@ -37,10 +37,8 @@ class Booster:
     leaves: Floats  # Of shape (trees, 2 ** depth, outputs).
 
     def __call__(self, positions: Floats) -> Floats:
-        scores, inputs = (
-            np.tile(self.start, (len(positions), 1)),
-            with_tables(positions, self.tables),
-        )
+        scores = np.tile(self.start, (len(positions), 1))
+        inputs = with_tables(positions, self.tables)
         tree_loops.add_trees(scores, inputs, self.features, self.thresholds, self.leaves)
         return scores
 

@@ -225,10 +225,11 @@ def _of_items(
         if name not in models and not differs.any():
             yield name, cells[firsts]
         elif name in needed:
-            cause = "names a model too" if name in models else "differs within the item "
-            cause += (
-                "" if name in models else text.quoted(spelled_keys(rows["item"].filter(differs))[0])
-            )
+            if name in models:
+                cause = "names a model too"
+            else:
+                item = spelled_keys(rows["item"].filter(differs))[0]
+                cause = f"differs within the item {text.quoted(item)}"
             raise InputError(
                 f"{name!r} must have one value for each item, but it {cause}. Check that "
                 f"{option('item')} names the same items for every model."
